@@ -1,0 +1,46 @@
+"""Automatic differentiation of the NumPy code that you already have."""
+
+from .errors import CompileError, NotDifferentiableError, PullbackError
+from .operators.checking import check_derivatives
+from .operators.combinators import chain, compose, fan_out, parallel
+from .operators.elementary import log, sigmoid
+from .operators.forward import derivative, value_with_derivative, value_with_differential
+from .operators.marking import differentiable, with_derivative, without_derivative
+from .operators.matrices import hessian, hessian_vector_product, jacobian
+from .operators.primitives import differential_of, primitive, pullback_of
+from .operators.reverse import gradient, value_with_gradient, value_with_pullback
+from .values.fields import TangentVector, no_derivative
+from .values.tangents import flatten, move, zero_tangent
+
+__all__ = [
+    "CompileError",
+    "NotDifferentiableError",
+    "PullbackError",
+    "TangentVector",
+    "chain",
+    "check_derivatives",
+    "compose",
+    "derivative",
+    "differentiable",
+    "differential_of",
+    "fan_out",
+    "flatten",
+    "gradient",
+    "hessian",
+    "hessian_vector_product",
+    "jacobian",
+    "log",
+    "move",
+    "no_derivative",
+    "parallel",
+    "primitive",
+    "pullback_of",
+    "sigmoid",
+    "value_with_derivative",
+    "value_with_differential",
+    "value_with_gradient",
+    "value_with_pullback",
+    "with_derivative",
+    "without_derivative",
+    "zero_tangent",
+]

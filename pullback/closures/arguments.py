@@ -1,0 +1,46 @@
+"""A function gets copies of the containers that hold traced leaves. What it changes in them is copied back."""
+
+from typing import Any
+
+
+def _contents(container: Any) -> dict[Any, Any]:
+    if isinstance(container, list):
+        return dict(enumerate(container))
+    if isinstance(container, dict):
+        return dict(container)
+    slots = (name for kind in type(container).__mro__ for name in vars(kind).get("__slots__", ()) if name[:2] != "__")
+    held = {name: getattr(container, name) for name in slots if hasattr(container, name)}
+    return held | getattr(container, "__dict__", {})
+
+
+class Twins:
+    def __init__(self) -> None:
+        self.pairs: list[tuple[Any, Any, dict[Any, Any]]] = []
+        self.originals: dict[int, Any] = {}
+
+    def add(self, original: Any, twin: Any) -> None:
+        before = _contents(twin)
+        self.pairs.append((original, twin, before))
+        self.originals.update((id(before[key]), part) for key, part in _contents(original).items())
+
+    def _untraced(self, part: Any) -> Any:
+        """A new traced part stays as it is: having outlived its tape, it behaves as its value."""
+        return self.originals.get(id(part), part)
+
+    def write_back(self) -> None:
+        for original, twin, before in self.pairs:
+            after = _contents(twin)
+            changed = {key: self._untraced(part) for key, part in after.items() if before.get(key, self) is not part}
+            removed = before.keys() - after.keys()
+            if isinstance(original, list):
+                if changed or removed:
+                    original[:] = map(self._untraced, twin)
+            elif isinstance(original, dict):
+                original.update(changed)
+                for key in removed:
+                    del original[key]
+            else:
+                for key, part in changed.items():
+                    object.__setattr__(original, key, part)
+                for key in removed:
+                    object.__delattr__(original, key)

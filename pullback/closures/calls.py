@@ -1,0 +1,219 @@
+"""What runs when rewritten code calls something: a rewritten function, a definition, or foreign code."""
+
+import functools
+import itertools
+import operator
+from collections import deque
+from collections.abc import Iterable
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..errors import name_of
+from ..rules.op import PLAIN, Rule, Tracer, Wrapper, current_trace, no_rule, operand
+from ..rules.surface import METHODS
+from ..rules.table import DEFINITIONS, Definition, definition_of, method_definition
+from ..syntax.constructors import construct
+from ..syntax.loader import PerCode, is_opaque, source_of
+from ..syntax.rewrite import OPERATOR_NAMES, rewritten
+from .shadows import SHADOWS, load_all
+from .tape import Tape
+from .traced import Traced, plain
+
+_ALLOCATORS = frozenset(
+    {np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+)
+# These move values about without looking inside them, or use only the operators that tracers have.
+_TRANSPARENT = frozenset(
+    "builtins itertools collections _collections operator _operator functools _functools copy dataclasses typing "
+    "types heapq _heapq bisect _bisect contextlib abc pullback".split()
+)
+_ONLY_SHOW = frozenset({"logging", "warnings", "_warnings", "matplotlib", "tqdm", "pprint"})
+_CacheWrapper = type(functools.lru_cache(lambda: None))
+
+
+def is_traced(value: Any) -> bool:
+    """Whether `value` is a tracer, or a list, tuple or dict that holds one."""
+    if type(value) in PLAIN:
+        return False
+    if isinstance(value, Tracer | Wrapper):
+        return True
+    if isinstance(value, list | tuple | deque):
+        return not PLAIN.issuperset(map(type, value)) and any(map(is_traced, value))
+    return type(value) is dict and any(map(is_traced, value.values()))
+
+
+def _exposed(value: Any) -> Any:
+    """`value` with its constant tracers replaced by the arrays that they wrap."""
+    if isinstance(value, Traced):
+        return value._expose() if value._is_constant() else Tape.revived(value)
+    return type(value)(map(_exposed, value)) if type(value) in (list, tuple) and is_traced(value) else value
+
+
+def _library_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    bound = owner is not None and not isinstance(owner, ModuleType)
+    module = (type(owner).__module__ if bound else getattr(function, "__module__", None)) or type(function).__module__
+    return str(module).partition(".")[0]
+
+
+def _library_call(function: Any, definition: Definition | None, owner: tuple[Any, ...] = ()) -> Rule:
+    library = _library_of(function)
+    if definition is None and library in _TRANSPARENT:
+        return function  # type: ignore[no-any-return]
+    if library in _ONLY_SHOW:
+        return lambda *args, **kwargs: function(*plain(args), **plain(kwargs))
+    is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
+    allocates = library == "numpy" and not owner and function in _ALLOCATORS
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if SHADOWS:
+            args, kwargs = load_all(args), {name: load_all(value) for name, value in kwargs.items()}
+        traced = is_traced(args) or (kwargs and is_traced(kwargs))
+        if traced and is_ufunc:
+            return function(*(operand(arg) if type(arg) is list and is_traced(arg) else arg for arg in args), **kwargs)
+        if definition is not None and (traced or definition.always):
+            if library == "numpy" or definition.always or is_traced((_exposed(args), _exposed([*kwargs.values()]))):
+                return definition(*owner, *args, **kwargs)
+        if traced:
+            args, kwargs = _exposed(args), {name: _exposed(value) for name, value in kwargs.items()}
+            if library in ("scipy", "pandas", "numpy") and is_traced((args, kwargs)):
+                raise no_rule(name_of(function))
+        made = function(*args, **kwargs)
+        if allocates and type(made) is np.ndarray and isinstance(tape := current_trace.get(), Tape):
+            return tape.hold(made)
+        return made
+
+    return run
+
+
+class Calls:
+    def __init__(self, hooks: Any) -> None:
+        self.hooks = hooks
+        self.codes: PerCode[CodeType | bool] = PerCode()  # True: run as it is; False: a library's
+        self.library_calls: dict[Any, tuple[Definition | None, Rule]] = {}
+        self.special: dict[Any, Rule] = {
+            type: lambda *args: args[0].__class__ if isinstance(args[0], Tracer) else type(*args),
+            sum: self._sum,
+            getattr: self._getattr,
+            setattr: lambda owner, name, value: hooks.set_attribute(owner, name, value),
+            operator.getitem: lambda container, index: hooks.item(container, index),
+            operator.setitem: lambda container, index, value: hooks.set_item(container, index, value),
+        }
+        for function in (map, filter, functools.reduce, itertools.starmap, itertools.takewhile, itertools.dropwhile):
+            self.special[function] = self._taking_callable(function, 0, None)
+        for function in (min, max, sorted):
+            self.special[function] = self._taking_callable(function, None, "key")
+        self.special[itertools.accumulate] = self._taking_callable(itertools.accumulate, 1, "func")
+        for name in (f"__{prefix}{name}__" for name in OPERATOR_NAMES.values() for prefix in ("", "i")):
+            self.special[getattr(operator, name)] = lambda a, b, name=name: getattr(hooks, name)(a, b)
+
+    def resolve(self, function: Any) -> Rule:
+        kind = type(function)
+        if kind is FunctionType:
+            return self._function(function)
+        if kind is MethodType:
+            return self._method(function)
+        if kind is BuiltinFunctionType and not isinstance(function.__self__, ModuleType | None):
+            return self._library_method(function)
+        if isinstance(function, type):
+            if function in DEFINITIONS or is_opaque(function.__module__):
+                return self._library(function)
+            return functools.partial(construct, self.resolve, function)
+        if kind is functools.partial:
+            return functools.partial(self.resolve(function.func), *function.args, **function.keywords)
+        if kind is _CacheWrapper and function not in DEFINITIONS:
+            return lambda *args, **kwargs: (  # a cached result would have lost its derivative
+                self.resolve(function.__wrapped__) if is_traced((args, kwargs)) else function
+            )(*args, **kwargs)
+        if kind in (BuiltinFunctionType, np.ufunc, type(np.sum)):
+            return self._library(function)
+        if not callable(function):
+            return function  # type: ignore[no-any-return]
+        if definition := definition_of(function):
+            return _library_call(function, definition)
+        if not is_opaque(kind.__module__) and type(kind.__call__) is FunctionType:
+            return self._method(function.__call__)
+        if definition := method_definition(function, "__call__"):
+            return _library_call(function, definition, (function,))
+        return self._library_method(function) if hasattr(function, "__self__") else _library_call(function, None)
+
+    def _function(self, function: FunctionType) -> Rule:
+        code = self.codes.by_id.get(id(function.__code__))
+        if code is None:
+            code = self.codes.get(function.__code__, lambda: self._rewrite(function))
+        if code is False or function in DEFINITIONS:
+            return _library_call(function, definition_of(function))
+        if code is True:
+            return function
+        hooked = FunctionType(
+            code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+        )
+        hooked.__kwdefaults__ = function.__kwdefaults__
+        return hooked
+
+    def _rewrite(self, function: FunctionType) -> CodeType | bool:
+        code, module = function.__code__, function.__globals__.get("__name__")
+        if is_opaque(module):
+            return module.partition(".")[0] in _TRANSPARENT  # type: ignore[union-attr]
+        if code.co_consts and code.co_consts[-1] is self.hooks:
+            return True
+        source = source_of(code, function.__globals__)
+        hooked = source and rewritten(code, source, self.hooks)
+        return hooked if hooked and hooked.co_freevars == code.co_freevars else True
+
+    def _method(self, method: MethodType) -> Rule:
+        function, owner = method.__func__, method.__self__
+        if isinstance(owner, Tracer):
+            return method
+        if is_opaque(getattr(function, "__module__", None) or type(owner).__module__) and function not in DEFINITIONS:
+            return self._library_method(method)
+        return MethodType(self.resolve(function), owner)
+
+    def _library_method(self, method: Any) -> Rule:
+        owner, name = method.__self__, method.__name__
+        if type(owner) in (list, dict, str, tuple):
+            return method  # type: ignore[no-any-return]
+        if isinstance(owner, np.ndarray | np.generic) and name in METHODS:
+            return _library_call(method, Definition(method, METHODS[name]), (owner,))
+        if name in ("submit", "map") and _library_of(method) in ("concurrent", "multiprocessing"):
+            return self._taking_callable(method, 0, None) if "Thread" in type(owner).__name__ else method  # type: ignore[no-any-return]
+        if definition := method_definition(owner, name):
+            return _library_call(method, definition, (owner,))
+        return _library_call(method, definition_of(method))
+
+    def _library(self, function: Any) -> Rule:
+        known = self.library_calls.get(function)
+        if known is None or known[0] is not DEFINITIONS.get(function):
+            definition = definition_of(function)
+            known = definition, self.special.get(function) or _library_call(function, definition)
+            if len(self.library_calls) < 4096:
+                self.library_calls[function] = known
+        return known[1]
+
+    def _taking_callable(self, function: Any, position: int | None, keyword: str | None) -> Rule:
+        def run(*args: Any, **kwargs: Any) -> Any:
+            if position is not None and position < len(args) and args[position] is not None:
+                args = (*args[:position], self.resolve(args[position]), *args[position + 1 :])
+            if keyword is not None and kwargs.get(keyword) is not None:
+                kwargs[keyword] = self.resolve(kwargs[keyword])
+            return function(*args, **kwargs)
+
+        return run
+
+    def _sum(self, terms: Iterable[Any], /, start: Any = 0) -> Any:
+        seen: list[Any] = []
+        for term in (rest := iter(terms)):
+            if type(term) not in (int, float):
+                return functools.reduce(self.hooks.__add__, itertools.chain([term], rest), sum(seen, start))
+            seen.append(term)
+        return sum(seen, start)
+
+    def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
+        try:
+            return self.hooks.attribute(owner, name)
+        except AttributeError:
+            if not default:
+                raise
+            return default[0]

@@ -1,0 +1,166 @@
+"""What rewritten code calls for loads, stores and operators. `syntax/rewrite.py` shows where."""
+
+import operator
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..rules.op import PLAIN, Rule, Tracer, operand, top_trace
+from ..rules.surface import ATTRIBUTES
+from ..rules.table import load_families, method_definition
+from ..rules.ufuncs import foreign_handler, store
+from ..syntax.loader import is_opaque
+from ..syntax.rewrite import OPERATOR_NAMES
+from .calls import Calls, is_traced
+from .shadows import SHADOWS as shadows
+from .shadows import load, load_all
+from .traced import TracedArray, TracedScalar, plain
+
+_NUMERIC = PLAIN | {TracedScalar, TracedArray}
+_BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
+
+call = Calls(sys.modules[__name__]).resolve
+
+
+def result(value: Any) -> Any:
+    return load(value) if shadows else value
+
+
+def _own_method(value: Any, name: str) -> Rule | None:
+    """A special method that the user's class defines in Python, with hooks."""
+    method = getattr(type(value), name, None)
+    return call(method) if type(method) is FunctionType and not is_opaque(method.__module__) else None
+
+
+def item(container: Any, index: Any) -> Any:
+    if type(container) not in _BUILTIN:
+        if method := _own_method(container, "__getitem__"):
+            return method(container, index)
+        if (definition := method_definition(container, "__getitem__")) and is_traced(index := load_all(index)):
+            return definition(container, index)
+    return load(container[index]) if shadows else container[index]
+
+
+def set_item(container: Any, index: Any, value: Any) -> None:
+    if shadows:
+        container, value = load(container), load_all(value) if isinstance(container, np.ndarray) else value
+    if type(container) is np.ndarray and type(value) not in PLAIN:
+        if is_traced(value):
+            return store(container, index, value)
+    elif type(container) not in _BUILTIN:
+        if method := _own_method(container, "__setitem__"):
+            method(container, index, value)
+            return
+        if (definition := method_definition(container, "__setitem__")) and is_traced(value):
+            definition(container, index, value)
+            return
+    container[index] = value
+
+
+def attribute(owner: Any, name: str) -> Any:
+    if type(owner) not in _BUILTIN:
+        getter = getattr(type(owner), name, None)
+        if type(getter) is property and getter.fget is not None and not is_opaque(type(owner).__module__):
+            try:
+                return call(getter.fget)(owner)
+            except AttributeError:
+                if not hasattr(type(owner), "__getattr__"):
+                    raise
+                return owner.__getattr__(name)
+    return load(getattr(owner, name)) if shadows else getattr(owner, name)
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    setter = getattr(type(owner), name, None)
+    if type(setter) is property and setter.fset is not None and type(owner).__setattr__ is object.__setattr__:
+        call(setter.fset)(owner, value)
+    elif name == "flat" and isinstance(owner, np.ndarray) and top_trace(owner, value):
+        load_families()
+        ATTRIBUTES["flat"](owner)[:] = value
+    else:
+        setattr(owner, name, value)
+
+
+class _Target:
+    """Turns the statement `target[key] = value` into a call."""
+
+    __slots__ = ("owner", "write")
+
+    def __init__(self, owner: Any, write: Callable[[Any, Any, Any], None]) -> None:
+        self.owner, self.write = owner, write
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.write(self.owner, key, value)
+
+
+def items(container: Any) -> Any:
+    return container if type(container) in (list, dict) else _Target(container, set_item)
+
+
+def attributes(owner: Any) -> _Target:
+    return _Target(owner, set_attribute)
+
+
+def item_place(container: Any, index: Any) -> tuple[Any, ...]:
+    return set_item, container, index, item(container, index)
+
+
+def attribute_place(owner: Any, name: str) -> tuple[Any, ...]:
+    return set_attribute, owner, name, attribute(owner, name)
+
+
+def update(place: tuple[Any, ...], operation: Rule, value: Any) -> None:
+    write, owner, key, current = place
+    write(owner, key, operation(current, value))
+
+
+def iterable(value: Any) -> Any:
+    method = None if type(value) in _BUILTIN else _own_method(value, "__iter__")
+    return value if method is None else method(value)
+
+
+def negative(value: Any) -> Any:
+    method = None if type(value) in _BUILTIN else _own_method(value, "__neg__")
+    return -value if method is None else method(value)
+
+
+def _operator_hook(name: str, in_place: bool) -> Rule:
+    function = getattr(operator, f"__{'i' * in_place}{name}__")
+    own_names = [f"__i{name}__"] * in_place + [f"__{name}__"]
+
+    def hook(a: Any, b: Any) -> Any:
+        if shadows:
+            a, b = load(a), load(b)
+        if type(a) in _NUMERIC and type(b) in _NUMERIC:
+            return load(function(a, b)) if shadows else function(a, b)
+        return result(unusual(a, b))
+
+    def unusual(a: Any, b: Any) -> Any:
+        if type(a) is str:
+            return function(a, plain(b))  # formatting with %
+        if isinstance(a, np.ndarray | np.generic) and type(b) in (list, tuple) and is_traced(b := load_all(b)):
+            return function(a, operand(b))
+        if isinstance(b, np.ndarray | np.generic) and type(a) in (list, tuple) and not in_place:
+            return function(operand(a) if is_traced(a := load_all(a)) else a, b)
+        if isinstance(b, Tracer) and (handler := foreign_handler((a,))):
+            return handler(getattr(operator, f"__{name}__"), a, b)
+        if type(b) is not type(a) and isinstance(b, type(a)):
+            return function(a, b)  # a subclass has priority; Python knows how
+        methods = [method for own in own_names if (method := _own_method(a, own))]
+        for method in methods:
+            if (outcome := method(a, b)) is not NotImplemented:
+                return outcome
+        if (methods or type(a) in (int, float) or isinstance(a, Tracer)) and (method := _own_method(b, f"__r{name}__")):
+            if (outcome := method(b, a)) is not NotImplemented:
+                return outcome
+        return function(a, b)
+
+    return hook
+
+
+for _name in OPERATOR_NAMES.values():
+    globals()[f"__{_name}__"] = _operator_hook(_name, in_place=False)
+    globals()[f"__i{_name}__"] = _operator_hook(_name, in_place=True)

@@ -1,0 +1,225 @@
+"""The values that the user's code computes with while it is being differentiated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..rules.indexing import getitem
+from ..rules.op import Array, Op, Tracer, dtype_of, refuse
+from ..rules.surface import Numeric, Sized
+from .windows import Plain, Positions
+
+
+def plain(value: Any) -> Any:
+    """The number or array under any number of tapes, or a container with each such part replaced."""
+    while isinstance(value, Traced):
+        value = value._peek()
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
+    return {key: plain(part) for key, part in value.items()} if type(value) is dict else value
+
+
+def _is_live(value: Any) -> bool:
+    while isinstance(value, Traced):
+        if value._trace.is_open and value._read()[1] is not None:
+            return True
+        value = value._peek()
+    return False
+
+
+class Traced(Numeric):
+    """A value on a tape. `_node` numbers it there, or is None if it does not depend on the arguments."""
+
+    __slots__ = ("_node", "_trace", "_value")
+    _node: int | None
+    _value: Array
+
+    def _read(self) -> tuple[Array, int | None]:
+        """The value as it is now, which will never change, and its node."""
+        return self._value, self._node
+
+    def _peek(self) -> Array:
+        return self._read()[0]
+
+    def _escape(self, conversion: str) -> Any:
+        if _is_live(self):
+            raise refuse(
+                f"A value that is being differentiated is converted to a plain {conversion} by code that cannot be "
+                "seen through (compiled code, a library, or a function whose source is not available), "
+                "which would lose its derivative.",
+                "Give that function a rule with @pb.pullback_of(function) on a function that returns "
+                "(value, pullback), define your own functions in a file or a notebook cell, "
+                "or pass pb.without_derivative(x) if x is a constant here.",
+                self._trace,
+            )
+        return plain(self)
+
+    def __float__(self) -> float:
+        return float(self._escape("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._escape("complex number"))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Plain:
+        if self._is_constant():
+            return np.asarray(self._expose(), dtype, copy=copy)
+        array = np.array(self._escape("array"), dtype)
+        array.flags.writeable = bool(copy)  # a write into this copy would be lost
+        return array
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._escape("pickle").__reduce_ex__(protocol)
+
+    def __getattr__(self, name: str) -> Any:
+        if name[0] != "_" and (self._is_constant() or not self._trace.is_open):
+            return getattr(self._expose() if self._is_constant() else plain(self), name)
+        return super().__getattr__(name)
+
+    def __int__(self) -> int:
+        return int(plain(self))
+
+    def __bool__(self) -> bool:
+        return bool(plain(self))
+
+    def __format__(self, spec: str) -> str:
+        return format(plain(self), spec)
+
+    def __str__(self) -> str:
+        return str(plain(self))
+
+    def __repr__(self) -> str:
+        return repr(plain(self))
+
+
+class TracedScalar(Traced):
+    __slots__ = ()
+    shape = ()
+    flags = np.float64().flags
+
+    def __init__(self, value: Array, node: int | None, tape: Any) -> None:
+        self._value, self._node, self._trace = value, node, tape
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """Makes `isinstance` answer as it would in a plain call."""
+        return self._value.__class__
+
+    @property
+    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
+        return dtype_of(self._value)
+
+    def __hash__(self) -> int:
+        return hash(self._escape("key of a dict, a set or a cache"))
+
+    def is_integer(self) -> bool:
+        return float(plain(self)).is_integer()
+
+
+class TracedArray(Traced, Sized):
+    """An array on a tape: either a root, which has contents of its own, or a view of one.
+
+    A store gives the root a new node, and changes its value in place unless a pullback shares that value.
+    `_window` is a plain array with the layout that a plain call would have; only its strides are read.
+    A root that has held only constants is its window itself.
+    """
+
+    __slots__ = ("_base", "_constant", "_exposed", "_positions", "_shared", "_step", "_version", "_window")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, value: Array, node: int | None, tape: Any) -> None:
+        self._value, self._node, self._trace = value, node, tape
+        self._base: TracedArray | None = None  # for a view: its root, or the array that it was taken of
+        self._step: tuple[Op, Any] | None = None  # how it was taken of `_base`
+        self._version = 0  # a root counts its stores; a view notes the count at which it was last read
+        self._shared = True
+        self._constant = False
+        self._exposed = False  # whether plain code can reach the window's memory
+        self._window: Plain | None = None
+        self._positions: Any = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return (self._value if self._window is None else self._window).shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
+        return (self._value if self._window is None else self._window).dtype  # type: ignore[no-any-return]
+
+    @property
+    def flags(self) -> Any:
+        return self._layout().flags
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self._layout().strides
+
+    def _layout(self) -> Plain:
+        if self._window is None:
+            value = plain(self._value)
+            is_dense = (value.flags.c_contiguous or value.flags.f_contiguous) and value.flags.writeable
+            self._window = value if is_dense else np.empty_like(value)
+        return self._window
+
+    def _root(self) -> TracedArray:
+        while self._base is not None:
+            self = self._base
+        return self
+
+    def _is_constant(self) -> bool:
+        return self._root()._constant
+
+    def _expose(self) -> Plain:
+        self._root()._exposed = True
+        return self._layout()
+
+    def _view(self, window: Plain, step: tuple[Op, Any] | None) -> TracedArray:
+        view = TracedArray(None, None, self._trace)
+        view._base, view._window, view._step, view._version = self, window, step, -1
+        return view
+
+    def _read(self) -> tuple[Array, int | None]:
+        if self._base is None:
+            self._shared = True
+            return self._value, self._node
+        root = self._root()
+        if root._constant:
+            return self._window, None
+        if self._version != root._version:
+            step = self._step
+            if step and (self._base is root or not root._version or self.dtype != root.dtype):
+                self._value, self._node = root._trace.take(self._base, *step)
+            else:
+                self._value, self._node = root._trace.take(root, getitem, {"index": self._in_root(...)})
+            self._version = root._version
+        return self._value, self._node
+
+    def _in_root(self, index: Any) -> Any:
+        """The index into the root that names the same elements as `index` does in this view."""
+        root = self._root()
+        if self._base is root and self._step and self._step[0] is getitem:
+            first = self._step[1]["index"]
+            if index is ...:
+                return first
+            if type(first) is int and type(index) is int:
+                return first, index
+        if self.dtype != root.dtype:
+            raise refuse("A store through .real or .imag cannot be followed.", "Assign whole complex values.")
+        if self._positions is None:
+            if root._positions is None:
+                root._positions = Positions(root._layout())
+            self._positions = root._positions.of(self._window)
+        flat = self._positions[index]
+        if not root.shape:
+            return (None,) * flat.ndim
+        return np.unravel_index(flat, root.shape) if flat.size else (flat,) * root.ndim
+
+
+def wrap(value: Array, node: int | None, tape: Any) -> Traced:
+    is_array = type(value) is np.ndarray or isinstance(value, Tracer) and isinstance(value, np.ndarray)
+    return TracedArray(value, node, tape) if is_array else TracedScalar(value, node, tape)

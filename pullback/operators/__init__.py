@@ -1,0 +1,1 @@
+"""What users call: the operators, the decorators and the combinators, and the choice of engine."""

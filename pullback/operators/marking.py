@@ -1,0 +1,101 @@
+"""Marking functions, classes and values: `differentiable` and the controls on what the derivative sees."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+import numpy as np
+
+from ..errors import bad_input
+from ..rules.op import Array, Tracer, reach
+from ..rules.table import elementwise
+from ..values.fields import MARKED, TangentVector
+from ..values.point import Wrt
+from ..values.trees import map_leaves
+from .combinators import Composable, Function
+from .primitives import Primitive
+from .wrappers import Wraps
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+ENGINES = ("auto", "closures", "source", "native")
+
+
+class Differentiable(Wraps, Composable, Generic[P, R]):
+    """A function with its choice of `wrt` and engine. Calling it is calling the function."""
+
+    def __init__(self, function: Callable[P, R], wrt: Wrt, engine: str) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.wrt, self.engine = function, wrt, engine
+        self.parts = (function,)
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return reach(self.function)(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def is_made_of_primitives(self) -> bool:
+        return False
+
+
+@overload
+def differentiable(target: type[T], /) -> type[T]: ...  # type: ignore[overload-overlap]
+@overload
+def differentiable(
+    target: Callable[P, R], /, *, wrt: Wrt = None, engine: str | None = None
+) -> Differentiable[P, R]: ...
+@overload
+def differentiable(
+    *, wrt: Wrt = None, engine: str | None = None
+) -> Callable[[Callable[P, R]], Differentiable[P, R]]: ...
+
+
+def differentiable(target: Any = None, /, *, wrt: Wrt = None, engine: str | None = None) -> Any:
+    """Mark a function, or a class whose instances are to be differentiated.
+
+    `wrt` sets the operators' default. `engine` is "auto", "closures", "source" or "native".
+    """
+    if engine is not None and engine not in ENGINES:
+        raise bad_input(f"There is no engine {engine!r}.", f"Use one of {', '.join(map(repr, ENGINES))}.")
+    if target is None:
+        return functools.partial(differentiable, wrt=wrt, engine=engine)
+    if isinstance(target, type):
+        setattr(target, MARKED, True)
+        target.TangentVector = TangentVector  # type: ignore[attr-defined]
+        return target
+    if not callable(target):
+        raise bad_input(f"A {type(target).__name__} is not a function or a class.", "Give wrt= and engine= by keyword.")
+    if isinstance(target, Differentiable):
+        return Differentiable(target.function, target.wrt if wrt is None else wrt, engine or target.engine)
+    return Differentiable(target, wrt, engine or "auto")
+
+
+def constant(x: Array) -> Array:
+    return x.copy() if type(x) is np.ndarray else x
+
+
+_stop = elementwise(constant)
+
+
+def without_derivative(value: T) -> T:
+    """`value`, as a constant: no derivative passes through it."""
+    return map_leaves(lambda leaf: _stop(leaf) if isinstance(leaf, Tracer) else leaf, value)  # type: ignore[no-any-return]
+
+
+def _hooked(value: Any, hook: Function) -> tuple[Any, Function]:
+    def pullback(cotangent: Any) -> Any:
+        changed = hook(cotangent)
+        return cotangent if changed is None else changed, None
+
+    return value, pullback
+
+
+_with_hook = Primitive(_hooked)
+_with_hook.name = "with_derivative"
+_with_hook.forward_rule = lambda value, hook: (value, lambda tangent, _: tangent)
+
+
+def with_derivative(value: T, hook: Callable[[Any], Any]) -> T:
+    """`value`, whose cotangent is shown to `hook` on its way back. What the hook returns, if anything, replaces it."""
+    return _with_hook(value, hook)  # type: ignore[no-any-return]

@@ -1,0 +1,85 @@
+"""Calling a ufunc on traced values, with its keywords; and storing into arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import name_of
+from .op import PLAIN, Array, Rule, Tracer, Wrapper, dtype_of, no_rule, operand, refuse, shape_of, top_trace
+from .table import DEFINITIONS, UFUNC_METHODS, UFUNC_OPS, load_families, operand_handler
+
+
+def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> None:
+    """`target[index] = value`, or `np.add.at`, whichever of the three is traced."""
+    value = operand(value)
+    trace = top_trace(target, index, value)
+    if trace is not None:
+        trace.store(target, index, value, accumulate)
+    elif accumulate:
+        np.add.at(target, index, value)
+    else:
+        target[index] = value
+
+
+def deliver(result: Array, out: Array | None) -> Array:
+    """Honour an `out=` keyword."""
+    if out is None:
+        return result
+    if not np.can_cast(dtype_of(result), out.dtype, "same_kind"):
+        raise TypeError(f"Cannot cast the result from {dtype_of(result)!r} to {out.dtype!r} with rule 'same_kind'")
+    if len(shape_of(result)) > out.ndim:
+        raise ValueError(f"output of shape {out.shape} does not match the result's shape {result.shape}")
+    store(out, ..., result)
+    return out
+
+
+def foreign_handler(inputs: tuple[Any, ...]) -> Rule | None:
+    """The handler of an operand that gives operators a meaning of its own, such as a pandas Series."""
+    for value in inputs:
+        if type(value) not in PLAIN and not isinstance(value, Tracer | list | tuple):
+            if handler := operand_handler(value):
+                return handler
+    return None
+
+
+def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if any(isinstance(value, Wrapper) and hasattr(value, "__array_ufunc__") for value in inputs):
+        return NotImplemented
+    if method == "__call__" and not kwargs and (handler := foreign_handler(inputs)):
+        return handler(ufunc, *inputs)
+    if ufunc not in UFUNC_OPS and ufunc not in DEFINITIONS:
+        load_families()
+    if method != "__call__":
+        load_families()
+        if "out" in kwargs:
+            (kwargs["out"],) = kwargs["out"]
+        return UFUNC_METHODS[method](ufunc, *inputs, **kwargs)
+    body = DEFINITIONS.get(ufunc) or UFUNC_OPS.get(ufunc)
+    if body is None:
+        raise no_rule(name_of(ufunc), top_trace(*inputs))
+    return _with_keywords(ufunc, body, inputs, **kwargs) if kwargs else body(*inputs)
+
+
+def _with_keywords(
+    ufunc: Any,
+    body: Rule,
+    inputs: tuple[Any, ...],
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    **others: Any,
+) -> Any:
+    if others:
+        raise refuse(
+            f"{name_of(ufunc)} cannot be differentiated with the keyword {next(iter(others))}=.",
+            "The keywords out=, where= and dtype= are supported.",
+        )
+    if dtype is not None:
+        inputs = tuple(DEFINITIONS[np.asarray](value, dtype) for value in inputs)
+    results = body(*inputs)
+    delivered = []
+    for result, target in zip(results if ufunc.nout > 1 else [results], out or [None] * ufunc.nout):
+        if where is not True:
+            result = np.where(where, result, np.zeros((), dtype_of(result)) if target is None else target)
+        delivered.append(deliver(result, target))
+    return tuple(delivered) if ufunc.nout > 1 else delivered[0]

@@ -1,0 +1,1 @@
+"""Finding, checking and rewriting the source of a function."""

@@ -1,0 +1,1 @@
+"""Differentiable values: their structure, their tangents, and which arguments are differentiated."""

@@ -1,0 +1,169 @@
+"""Taking nested containers apart into their real leaves, and putting them together again."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..errors import bad_input
+from ..rules.op import PLAIN, Array, Tracer, dtype_of, operand, shape_of
+from .fields import MARKED, TangentVector, attribute_names, attribute_traits
+
+Kind = Literal["leaf", "constant", "sequence", "record", "mapping", "object"]
+MAX_NESTING = 100
+
+
+class Structure(NamedTuple):
+    """Where the real leaves of a value are."""
+
+    kind: Kind
+    keys: tuple[Any, ...] = ()
+    children: tuple[Structure, ...] = ()
+    leaf_count: int = 0
+
+
+LEAF = Structure("leaf", leaf_count=1)
+CONSTANT = Structure("constant")
+
+
+def number_kind(value: Any) -> str:
+    """NumPy's letter for the type of a number or an array; empty for anything else."""
+    if type(value) in PLAIN or isinstance(value, Tracer | np.ndarray):
+        return dtype_of(value).kind
+    return "f" if isinstance(value, float) else ""
+
+
+def layout_of(value: Any) -> tuple[Kind, tuple[Any, ...]] | None:
+    """The kind of a container and the keys of its parts."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return "record", value._fields
+    if isinstance(value, list | tuple):
+        return "sequence", tuple(range(len(value)))
+    if isinstance(value, dict):
+        return "mapping", tuple(value)
+    if dataclasses.is_dataclass(type(value)) or getattr(type(value), MARKED, False):
+        return "object", attribute_names(value)
+    return None
+
+
+def part_of(value: Any, kind: Kind, key: Any) -> Any:
+    return getattr(value, key) if kind in ("object", "record") else value[key]
+
+
+def structure_of(value: Any, kinds: str = "fc", depth: int = 0) -> Structure:
+    """The leaves are the numbers and arrays whose dtype is of one of `kinds`."""
+    if letter := number_kind(value):
+        return LEAF if letter in kinds else CONSTANT
+    layout = layout_of(value)
+    if layout is None:
+        return CONSTANT
+    if depth > MAX_NESTING:
+        raise bad_input(
+            f"This value contains itself, or is nested more than {MAX_NESTING} deep.",
+            "Pass a tree of containers, or mark the attribute that points back with no_derivative.",
+        )
+    kind, keys = layout
+    real = attribute_traits(type(value))[1] if kind in ("object", "record") else ()
+    children = [structure_of(part_of(value, kind, key), kinds + "iu" * (key in real), depth + 1) for key in keys]
+    return Structure(kind, keys, tuple(children), sum(child.leaf_count for child in children))
+
+
+def leaves_of(structure: Structure, value: Any) -> Iterator[Any]:
+    if structure is LEAF:
+        yield value
+    for key, child in zip(structure.keys, structure.children):
+        if child.leaf_count:
+            yield from leaves_of(child, part_of(value, structure.kind, key))
+
+
+def with_leaves(
+    structure: Structure, value: Any, leaves: Iterator[Any], copied: Callable[[Any, Any], None] | None = None
+) -> Any:
+    """A copy of `value` with other leaves. `copied(original, copy)` hears of each mutable container."""
+    if structure is LEAF:
+        return next(leaves)
+    if not structure.leaf_count:
+        return value
+    parts = [
+        with_leaves(child, part_of(value, structure.kind, key), leaves, copied)
+        for key, child in zip(structure.keys, structure.children)
+    ]
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), parts)
+    twin = copy.copy(value)  # not the constructor, which would run `__post_init__` again
+    for key, part in zip(structure.keys, parts):
+        if structure.kind == "object":
+            object.__setattr__(twin, key, part)
+        else:
+            twin[key] = part
+    if copied is not None:
+        copied(value, twin)
+    return twin
+
+
+def tangent_from(structure: Structure, value: Any, leaves: Iterator[Any]) -> Any:
+    """The tangent of `value` that has these leaves."""
+    if structure is LEAF:
+        return next(leaves)
+    if structure is CONSTANT:
+        return None
+    parts = [
+        tangent_from(child, part_of(value, structure.kind, key), leaves)
+        for key, child in zip(structure.keys, structure.children)
+    ]
+    if structure.kind == "object":
+        return TangentVector(**dict(zip(structure.keys, parts)))
+    if structure.kind == "mapping":
+        return dict(zip(structure.keys, parts))
+    return tuple.__new__(type(value), parts) if isinstance(value, tuple) else parts
+
+
+def tangent_leaves(structure: Structure, likes: Iterable[Array], tangent: Any, what: str) -> list[Array | None]:
+    """The leaves of a tangent that the user gave, checked against the leaves `likes`. None stands for zero."""
+    expected, found = iter(likes), []
+
+    def mismatch(path: str, problem: str) -> Exception:
+        return bad_input(f"{what}{path and f' at {path}'} {problem}.", "Give it the structure and shape of its value.")
+
+    def visit(structure: Structure, part: Any, path: str) -> None:
+        if part is None or not structure.leaf_count:
+            found.extend(None for _ in zip(range(structure.leaf_count), expected))
+        elif structure is LEAF:
+            like = next(expected)
+            if not (number_kind(part) or isinstance(part, list | tuple)):
+                raise mismatch(path, f"is a {type(part).__name__}, where a number or an array is needed")
+            if shape_of(part := operand(part)) != shape_of(like):
+                raise mismatch(path, f"has shape {shape_of(part)}, where shape {shape_of(like)} is needed")
+            found.append(part)
+        else:
+            by_position = structure.kind in ("sequence", "record")
+            if by_position and not (
+                isinstance(part, list | tuple | np.ndarray) and _length(part) == len(structure.keys)
+            ):
+                raise mismatch(path, f"must be a sequence of {len(structure.keys)} parts")
+            for position, (key, child) in enumerate(zip(structure.keys, structure.children)):
+                try:
+                    piece = (
+                        part[position] if by_position else part[key] if isinstance(part, dict) else getattr(part, key)
+                    )
+                except (KeyError, AttributeError, TypeError):
+                    if child.leaf_count:
+                        raise mismatch(path, f"has no part {key!r}") from None
+                    piece = None
+                visit(child, piece, f"{path}.{key}" if structure.kind == "object" else f"{path}[{key!r}]")
+
+    visit(structure, tangent, "")
+    return found
+
+
+def _length(value: Any) -> int | None:
+    return len(value) if getattr(value, "ndim", 1) else None
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any, kinds: str = "fc") -> Any:
+    structure = structure_of(value, kinds)
+    return with_leaves(structure, value, map(function, leaves_of(structure, value)))

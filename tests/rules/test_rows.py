@@ -1,0 +1,32 @@
+"""Every sample call: its value against NumPy's, and its derivatives against finite differences."""
+
+import copy
+
+import numpy as np
+import pytest
+from sample_calls import all_rows
+
+import pullback as pb
+from pullback.values.trees import leaves_of, structure_of
+
+each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)
+
+
+def assert_same(found, expected):
+    found, expected = ([*leaves_of(structure_of(value, "fciub"), value)] for value in (found, expected))
+    for got, want in zip(found, expected, strict=True):
+        assert (np.shape(got), np.result_type(got)) == (np.shape(want), np.result_type(want))
+        rtol = 1e-4 if np.result_type(want) in (np.float32, np.complex64) else 1e-9
+        scale = np.max(np.abs(want * 1.0), where=np.isfinite(want), initial=0.0)
+        np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-3 * rtol * scale)
+
+
+@each_row
+def test_value_matches_a_plain_call(row):
+    value, _ = pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
+    assert_same(value, row.function(*copy.deepcopy(row.args)))
+
+
+@each_row
+def test_derivatives_match_finite_differences(row):
+    pb.check_derivatives(row.function, *copy.deepcopy(row.args), order=row.order)
