@@ -1,0 +1,51 @@
+"""Functions whose results have no derivative: positions, counts, tests, types and text."""
+
+from typing import Any
+
+import numpy as np
+
+from ..op import PYTHON_NUMBERS, Array, Rule, Tracer, dtype_of, operand
+from ..table import defines, discrete, on_values
+from ..ufuncs import deliver
+
+_POSITIONS = (
+    "argsort argpartition argmax argmin nanargmax nanargmin argwhere flatnonzero lexsort searchsorted digitize "
+    "count_nonzero ravel_multi_index unravel_index diag_indices_from tril_indices_from triu_indices_from"
+)
+_TESTS = "allclose isclose array_equal array_equiv isin isposinf isneginf iscomplex isreal"
+_TEXT = "array2string array_repr array_str format_float_positional format_float_scientific"
+_FILES = "save savetxt savez savez_compressed"
+discrete(*(getattr(np, name) for name in f"{_POSITIONS} {_TESTS} {_TEXT} {_FILES}".split()))
+discrete(np.packbits, np.unpackbits, np.min_scalar_type, np.linalg.matrix_rank)
+
+
+@defines(np.round, np.around)
+def rounded(a: Array, decimals: int = 0, out: Array = None) -> Array:
+    return deliver(on_values(np.round)(a, decimals), out)
+
+
+@defines(np.fix)
+def toward_zero(x: Array, out: Array = None) -> Array:
+    return deliver(np.trunc(operand(x)), out)
+
+
+def _of_same_type(value: Any) -> Any:
+    """A plain stand-in for a tracer, which promotes as the tracer does."""
+    if not isinstance(value, Tracer | list):
+        return value
+    value = operand(value)
+    if value.__class__ in PYTHON_NUMBERS:
+        return value.__class__(0)
+    return np.zeros((), dtype_of(value)) if isinstance(value, np.ndarray) else dtype_of(value).type(0)
+
+
+def _define_by_type(function: Rule) -> None:
+    """These read only types, so compiled code knows their answers beforehand."""
+    defines(function)(lambda *args, **kwargs: function(*map(_of_same_type, args), **kwargs))
+
+
+for _function in (np.result_type, np.common_type, np.can_cast, np.iscomplexobj, np.isrealobj, np.finfo):
+    _define_by_type(_function)
+defines(np.isscalar)(lambda element: isinstance(element, np.generic | int | float | complex))
+defines(np.iterable)(lambda y: not isinstance(y, Tracer) or bool(y.shape))
+defines(np.isfortran)(lambda a: a.flags.f_contiguous and not a.flags.c_contiguous)
