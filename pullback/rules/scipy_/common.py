@@ -1,0 +1,50 @@
+"""What the SciPy families share."""
+
+from typing import Any
+
+import numpy as np
+
+from ..op import Array, Rule, dtype_of, operand, refuse
+from ..table import general
+
+
+def inexact(value: Any) -> Array:
+    """`value` as an operand with a shape and a floating dtype."""
+    value = operand(value)
+    return value if isinstance(value, np.ndarray) and dtype_of(value).kind in "fc" else np.multiply(value, 1.0)
+
+
+def double(value: Any) -> Array:
+    """`value` in double precision, in which much of SciPy works whatever it is given."""
+    value = inexact(value)
+    dtype = np.promote_types(dtype_of(value), np.float64)
+    return value if dtype_of(value) == dtype else value.astype(dtype)
+
+
+def unsupported(name: str, case: str, remedy: str) -> Exception:
+    return refuse(f"scipy.{name} cannot be differentiated {case}.", remedy)
+
+
+def no_partial(name: str, parameter: str) -> Rule:
+    """The rule for an operand whose derivative exists but is not known. It runs only if that one is asked for."""
+
+    def rule(*args: Any, **params: Any) -> Array:
+        remedy = f"Pass pb.without_derivative({parameter}) if it is a constant here."
+        raise unsupported(name, f"with respect to its argument {parameter}", remedy)
+
+    return rule
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The index that applies `index` to one axis, which must not be negative."""
+    return (*[slice(None)] * axis, index)
+
+
+def unless(x: Array, is_wrong: Array, complaint: str) -> Array:
+    if np.any(is_wrong):
+        raise ValueError(complaint)
+    return np.positive(x)
+
+
+# SciPy's checks on its input. The value passes through the check, so compiled code makes it too.
+checked = general(unless, lambda g, y, x, is_wrong, complaint: g, None)
