@@ -1,5 +1,8 @@
 """Automatic differentiation of the NumPy code that you already have."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from .errors import CompileError, NotDifferentiableError, PullbackError
 from .operators.checking import check_derivatives
 from .operators.combinators import chain, compose, fan_out, parallel
@@ -9,6 +12,7 @@ from .operators.marking import differentiable, with_derivative, without_derivati
 from .operators.matrices import hessian, hessian_vector_product, jacobian
 from .operators.primitives import differential_of, primitive, pullback_of
 from .operators.reverse import gradient, value_with_gradient, value_with_pullback
+from .teach.tracing import trace
 from .values.fields import TangentVector, no_derivative
 from .values.tangents import flatten, move, zero_tangent
 
@@ -36,6 +40,7 @@ __all__ = [
     "primitive",
     "pullback_of",
     "sigmoid",
+    "trace",
     "value_with_derivative",
     "value_with_differential",
     "value_with_gradient",
@@ -44,3 +49,13 @@ __all__ = [
     "without_derivative",
     "zero_tangent",
 ]
+
+if TYPE_CHECKING:
+    from . import plot as plot
+else:
+
+    def __getattr__(name):
+        """The subpackages load on first use."""
+        if name in ("learn", "plot"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

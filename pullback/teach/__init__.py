@@ -1,0 +1,1 @@
+"""Trace tables and computation graphs, behind `pb.trace`."""
