@@ -1,0 +1,179 @@
+"""Containers and objects as arguments, and their tangents."""
+
+import collections
+import dataclasses
+import functools
+import pickle
+from typing import Annotated
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pullback as pb
+
+Pair = collections.namedtuple("Pair", "a b")
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    slope: np.ndarray
+    offset: float
+    decay: float = pb.no_derivative(0.5)
+    scale: Annotated[float, pb.no_derivative] = 2.0
+
+    def __call__(self, x):
+        return self.scale * (self.slope @ x + self.decay * self.offset)
+
+
+@pb.differentiable
+class Spring:
+    def __init__(self, stiffness, rest):
+        self.stiffness, self.rest, self.name = stiffness, rest, "coil"
+
+    def energy(self, x):
+        return 0.5 * self.stiffness * (x - self.rest) ** 2
+
+
+def test_derivative_has_the_structure_of_its_value(on_engine):
+    def f(p):
+        return p["pair"].a * np.sum(p["pair"].b) + p["list"][0] * p["list"][1][0]
+
+    found = pb.gradient(on_engine(f), {"pair": Pair(2.0, np.ones(2)), "list": [3.0, (4.0,)], "unused": 1.0, "s": "a"})
+    assert type(found["pair"]) is Pair and found["pair"].a == 2.0
+    assert_array_equal(found["pair"].b, [2.0, 2.0])
+    assert (found["list"], found["unused"], found["s"]) == ([4.0, (3.0,)], 0.0, None)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (2, 1, 3)])
+def test_derivative_has_the_shape_and_dtype_of_its_value(on_engine, dtype, shape):
+    found = pb.gradient(on_engine(lambda x: np.sum(np.real(x * np.float64(3)))), np.ones(shape, dtype))
+    assert type(found) is np.ndarray
+    assert_array_equal(found, np.full(shape, 3, dtype), strict=True)
+
+
+def test_results_share_memory_with_nothing(on_engine):
+    x, y, seed = np.ones(3), np.ones(3), np.ones(3)
+    (value, same), pull = pb.value_with_pullback(on_engine(lambda x, y: (x + y, x)), x, y)
+    arrays = [x, y, seed, value, same, *pull((seed, None)), *pull((seed, None))]
+    assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
+    assert all(a.flags.writeable for a in arrays)
+
+
+def test_gradient_of_a_sum_can_be_written_entry_by_entry(on_engine):
+    found = pb.gradient(on_engine(lambda x: np.sum(x)), np.ones(3))
+    found[0] = 5
+    assert_array_equal(found, [5, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "arrange", [np.asfortranarray, lambda a: a[::-1, ::-1], lambda a: np.broadcast_to(a[0], (2, 3))]
+)
+def test_layout_of_the_argument_does_not_matter(on_engine, arrange):
+    f, x = on_engine(lambda x: np.sum(x.ravel() ** 2 * np.arange(6))), np.arange(6.0).reshape(2, 3)
+    for at in (x, arrange(x)):
+        assert_allclose(pb.gradient(f, at), 2 * at * x)
+
+
+def test_one_array_passed_twice_has_two_derivatives(on_engine):
+    x = np.array([1.0, 2.0])
+    assert_allclose(pb.gradient(on_engine(lambda a, b: np.sum(a * b * b)), x, x), [x**2, 2 * x**2])
+
+
+def test_dataclass_gives_a_tangent_vector_without_the_constant_fields(on_engine):
+    found = pb.gradient(on_engine(lambda line, x: line(x)), Line(np.ones(2), 3), np.array([1.0, 2.0]), wrt=0)
+    assert found == pb.TangentVector(slope=np.array([2.0, 4.0]), offset=1.0)
+
+
+def test_marked_class_is_differentiated_and_left_alone(on_engine):
+    spring = Spring(2.0, 1.0)
+    found, slope = pb.gradient(on_engine(Spring.energy), spring, 4.0)
+    assert (found.stiffness, found.rest, slope) == (4.5, -6.0, 6.0)
+    assert vars(spring) == {"stiffness": 2.0, "rest": 1.0, "name": "coil"} and type(spring.rest) is float
+
+
+def test_unmarked_class_is_refused_with_the_remedy():
+    class Plain:
+        weight = 1.0
+
+    with pytest.raises(pb.PullbackError, match="@pb.differentiable"):
+        pb.gradient(lambda model: model.weight, Plain())
+
+
+def test_tangent_vectors_add_subtract_and_scale():
+    t = pb.TangentVector(a=np.array([1.0, 2.0]), inner={"b": 3.0}, name=None)
+    assert t + t == 2 * t == t * 2 == np.float64(2) * t == sum([t, t]) == t / 0.5
+    assert t - 3 * t == -(2 * t) and (t + t).inner == {"b": 6.0}
+    with pytest.raises(pb.PullbackError, match="different structures"):
+        t + pb.TangentVector(a=1.0)
+
+
+def test_zero_tangent_and_move():
+    line = Line(np.array([1.0, 2.0], np.float32), 3.0, decay=0.25)
+    assert pb.zero_tangent(line) == pb.TangentVector(slope=np.zeros(2), offset=0.0)
+    moved = pb.move(line, pb.TangentVector(slope=np.ones(2), offset=2.0), by=-0.5)
+    assert (type(moved), moved.offset, moved.decay, line.offset) == (Line, 2.0, 0.25, 3.0)
+    assert_array_equal(moved.slope, np.float32([0.5, 1.5]), strict=True)
+
+
+def test_flatten_round_trips_and_is_differentiable(on_engine):
+    vector, unflatten = pb.flatten({"line": Line(np.array([1.0, 2.0]), 3.0), "z": 4 + 5j})
+    assert_array_equal(vector, [1, 2, 3, 4, 5])
+    back = pickle.loads(pickle.dumps(unflatten))(2 * vector)
+    assert (back["line"].offset, back["line"].decay, back["z"]) == (6.0, 0.5, 8 + 10j)
+    assert_allclose(pb.gradient(on_engine(lambda v: unflatten(v)["line"](np.ones(2))), vector), [2, 2, 1, 0, 0])
+    with pytest.raises(pb.PullbackError, match="length 5"):
+        unflatten(np.ones(4))
+
+
+def test_without_derivative_holds_a_value_constant(on_engine):
+    assert pb.gradient(on_engine(lambda x: x * pb.without_derivative({"a": [x]})["a"][0]), 3.0) == 3.0
+
+
+def test_value_that_contains_itself_is_refused():
+    loop = [1.0]
+    loop.append(loop)
+    with pytest.raises(pb.PullbackError, match="contains itself"):
+        pb.gradient(lambda p: p[0], loop)
+
+
+@dataclasses.dataclass
+class Cached:
+    sigma: float
+
+    @functools.cached_property
+    def variance(self):
+        return self.sigma**2
+
+
+@dataclasses.dataclass
+class Derived:
+    sigma: float
+
+    def __post_init__(self):
+        self.variance = self.sigma**2
+        self.grid = np.arange(3.0)
+
+
+@pytest.mark.parametrize("kind", [Cached, Derived])
+def test_attribute_computed_from_the_fields_follows_them(kind):
+    p = kind(3.0)
+    assert p.variance == 9.0
+    for _ in range(2):
+        assert pb.gradient(lambda p: p.variance + p.sigma, p) == pb.TangentVector(sigma=7.0)
+    assert type(p.variance) is float
+    assert pb.move(p, pb.TangentVector(sigma=1.0)).variance == 16.0
+    assert pb.gradient(lambda v: pb.flatten(p)[1](v).variance, np.array([5.0])) == [10.0]
+
+
+def test_method_stored_on_its_object_sees_the_differentiated_attributes():
+    @pb.differentiable
+    class Model:
+        def __init__(self, rate):
+            self.rate, self.law = rate, self.linear
+
+        def linear(self, x):
+            return self.rate * x
+
+    assert pb.gradient(lambda model: model.law(3.0), Model(2.0)).rate == 3.0
