@@ -2,6 +2,8 @@ import numpy as np
 from numpy import linalg as la
 from sample_calls import complex_normal, normal, row
 
+SPIRAL = np.array([[1.0, -3.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 4.0]])
+
 ROWS = [
     row(lambda x: la.norm(x), normal(2, 2, 2)),
     row(lambda x: [la.norm(x, p) for p in (None, 0, 1, 2, 3, 0.5, -1.5, np.inf, -np.inf)], normal(4)),
@@ -12,4 +14,34 @@ ROWS = [
     row(lambda a: la.norm(a, 1, axis=(2, 0), keepdims=True), normal(2, 2, 3)),
     row(lambda a: (la.vector_norm(a), la.vector_norm(a, axis=(0, 2), ord=3, keepdims=True)), normal(2, 2, 2)),
     row(lambda a: (la.matrix_norm(a), la.matrix_norm(a, ord=np.inf, keepdims=True)), normal(2, 2, 3)),
+    row(lambda a: [la.norm(a, p) for p in ("nuc", 2, -2)], normal(3, 2)),
+    row(lambda a: [la.cond(a, p) for p in (None, -2, 1, "fro")], normal(2, 2, 2)),
+    row(lambda a: la.eigh(a), normal(2, 3, 3)),
+    row(lambda a: la.eigh(a, UPLO="U").eigenvectors, normal(3, 3)),
+    row(lambda a: (la.eigh(a), la.eigh(a, "U")), complex_normal(3, 3)),
+    row(lambda a: la.eigh(a), (normal(2, 2) + np.diag([0, 4])).astype(np.float32)),
+    row(lambda a: (la.eigvalsh(a), la.eigvalsh(a, "U")), normal(2, 3, 3)),
+    row(lambda a: la.eigvalsh(a), complex_normal(3, 3)),
+    row(lambda a: la.eig(a), np.diag([1.0, 3.0, 6.0]) + 0.3 * normal(2, 3, 3), compiles=False),
+    row(lambda a: (la.eig(a), la.eigvals(a)), SPIRAL + 0.3 * normal(3, 3), compiles=False),
+    row(lambda a: (la.eig(a), la.eigvals(a)), complex_normal(3, 3)),
+    row(lambda a: la.svd(a), normal(2, 3, 3)),
+    row(lambda a: (la.svd(a, full_matrices=False), la.svd(a.T, False)), normal(4, 2)),
+    row(lambda a: (la.svd(a), la.svd(a.T)), normal(3, 2)),
+    row(lambda a: (la.svd(a).U[:, :2], la.svd(a).Vh), normal(5, 2)),
+    row(lambda a: (la.svd(a, False), la.svd(a.T, False), la.svd(a[:2])), complex_normal(3, 2)),
+    row(lambda a: (la.svd(a, False), la.svd(a.T, False)), complex_normal(6, 2)),
+    row(lambda a: (la.svd(a, compute_uv=False), la.svdvals(a.mT)), normal(2, 2, 3)),
+    row(lambda a: (la.svd(a, hermitian=True), la.svd(a, compute_uv=False, hermitian=True)), normal(3, 3)),
+    row(lambda a: (la.qr(a), la.qr(a.mT), la.qr(a, "r")), normal(2, 4, 2)),
+    row(lambda a: (la.qr(a, "complete"), la.qr(a[:2])), normal(3, 2)),
+    row(lambda a: (la.qr(a), la.qr(a.T)), complex_normal(3, 2)),
+    row(lambda a: (la.pinv(a), la.pinv(a.mT, rtol=None)), normal(2, 3, 2)),
+    row(lambda a: (la.pinv(a), la.pinv(a.T), la.pinv(a[:2], hermitian=True)), complex_normal(3, 2)),
+    row(lambda u, v: (la.pinv(u @ v, 1e-10), la.pinv((u @ v).T, 1e-10)), complex_normal(4, 2), normal(2, 3)),
+    row(lambda a: la.pinv(a, rcond=0.2), np.diag([4.0, 2.0, 0.3]) + 0.05 * normal(3, 3)),
+    row(lambda a, b: la.lstsq(a, b), normal(4, 2), normal(4)),
+    row(lambda a, b: la.lstsq(a, b, rcond=-1), normal(2, 3), complex_normal(2, 2)),
+    row(lambda a, b: la.lstsq(a, b), normal(5, 2).astype(np.float32), normal(5, 2).astype(np.float32)),
+    row(lambda x, b: la.lstsq(np.stack([x, 2 * x, x**2], 1), b, 1e-12)[:3], normal(4), normal(4)),
 ]

@@ -1,5 +1,7 @@
 import numpy as np
-from sample_calls import normal, positive, row
+from sample_calls import complex_normal, normal, positive, row
+
+MODES = ("full", "same", "valid")
 
 
 def grid(n):
@@ -18,4 +20,13 @@ ROWS = [
     row(lambda y, h: np.trapezoid(y, dx=h), normal(2, 4), positive()),
     row(lambda y, x: np.trapezoid(y, x, axis=0), normal(4, 2), grid(4)),
     row(lambda y, x: np.trapezoid(y, x), normal(2, 4), normal(2, 4)),
+    row(lambda x, xp, fp: np.interp(x, xp, fp), np.linspace(-0.5, 9.0, 8), grid(5), normal(5)),
+    row(lambda x: np.interp(x, [0, 1, 3], [2, 5, 4]), 1.7),
+    row(lambda x, fp, a, b: np.interp(x, [0, 1, 3], fp, a, b), np.array([[-1, 0.4], [2, 4]]), normal(3), 0.5, 1.5),
+    row(lambda x, xp, fp, t: np.interp(x, xp, fp, period=t), 3 * normal(5), 2 * normal(4), complex_normal(4), 2.5),
+    row(lambda a, v: [np.convolve(a, v, mode) for mode in MODES], normal(5), normal(2)),
+    row(lambda a, v: [np.convolve(a, v, mode) for mode in MODES], normal(3), complex_normal(4)),
+    row(lambda a, v: [np.correlate(a, v, mode) for mode in MODES], normal(5), complex_normal(4)),
+    row(lambda a, v: [np.correlate(a, v, mode) for mode in MODES], complex_normal(2), complex_normal(5)),
+    row(lambda a, s: (np.convolve(a, [s, 1 - s]), np.correlate(a, a)), normal(3), normal()),
 ]

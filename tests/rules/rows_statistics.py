@@ -2,6 +2,10 @@ import numpy as np
 from sample_calls import complex_normal, normal, positive, row
 
 MASK = np.array([[True, False, True, True], [True, True, False, True], [False, True, True, True]])
+METHODS = (
+    "inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen weibull linear "
+    "median_unbiased normal_unbiased lower higher midpoint nearest"
+).split()
 HOLES = np.where(MASK, 0.0, np.nan)
 
 
@@ -37,4 +41,20 @@ ROWS = [
     row(lambda x: np.prod(x, axis=1), normal(2, 4)),
     row(lambda x: np.cumulative_sum(x, axis=1, include_initial=True), normal(2, 3)),
     row(lambda x: (np.cumulative_prod(x), np.cumulative_prod(x, include_initial=True)), normal(3)),
+    row(lambda x: (np.median(x), np.median(x, axis=1), np.median(x, axis=0, keepdims=True)), normal(3, 4)),
+    row(lambda x: np.median(x, axis=(0, 2)), single(2, 2, 3) * 100),
+    row(lambda x: (np.nanmedian(x + HOLES, axis=0), np.nanmedian(x + HOLES)), normal(3, 4)),
+    row(lambda x, q: np.quantile(x, q), normal(6), 0.35),
+    row(lambda x: (np.quantile(x, [0, 0.3, 1], axis=1, keepdims=True), np.percentile(x, 90, axis=0)), normal(3, 4)),
+    row(lambda x: (np.quantile(x, 0.3), np.percentile(x, [30.0])), single(4) * 100),
+    row(lambda x, q: [np.quantile(x, q, method=m) for m in METHODS], normal(7), np.array([0.03, 0.41, 0.98])),
+    row(lambda x: np.quantile(x, [0.2, 0.7], 1, method="inverted_cdf", weights=[1, 3, 2, 1]), normal(2, 4)),
+    row(lambda x, q: np.nanquantile(x + HOLES, q, axis=0), normal(3, 4), np.array([0.2, 0.7])),
+    row(lambda x: np.nanpercentile(x + HOLES, 40, axis=1, method="higher"), normal(3, 4)),
+    row(lambda x: (np.nansum(x + HOLES), np.nanprod(x + HOLES, 1, keepdims=True, initial=2)), normal(3, 4)),
+    row(lambda x: (np.nanmean(x + HOLES, axis=0), np.nanmean(x + HOLES, where=MASK[0])), normal(3, 4)),
+    row(
+        lambda x: (np.nanmax(x + HOLES, axis=1), np.nanmin(x + HOLES), np.nanmax(x + HOLES, 0, initial=0)), normal(3, 4)
+    ),
+    row(lambda x: (np.nancumsum(x + HOLES), np.nancumprod(x + HOLES, axis=1)), normal(3, 4)),
 ]

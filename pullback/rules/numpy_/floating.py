@@ -35,3 +35,8 @@ def adjoint(a: Array) -> Array:
 def sliced(x: Array, axis: int, start: Any = None, stop: Any = None) -> Array:
     """`x[start:stop]` along an axis, which is not negative."""
     return x[(slice(None),) * axis + (slice(start, stop),)]
+
+
+def real_if_exact(z: Array) -> Array:
+    """What NumPy does with the eigenvalues of a real matrix: the type depends on the values."""
+    return z.real if np.all(z.imag == 0) else z

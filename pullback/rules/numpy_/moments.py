@@ -9,8 +9,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..arrays import array, asarray
 from ..op import Array, Rule, Tracer, operand
 from ..reductions import Axes, as_dtype, axes_of
+from ..scalars import _with_value
 from ..shaping import conjugate, same_shape
-from ..table import defines, elementwise
+from ..table import defines
 from ..ufuncs import deliver
 from .floating import as_floating, is_complex, real_dtype, squared_magnitude
 from .norms import length
@@ -154,11 +155,4 @@ def correlation(x: Array, y: Array = None, rowvar: bool = True, *, dtype: Any = 
     diagonal = np.arange(c.shape[0])
     deviations = np.sqrt(c[diagonal, diagonal].real)
     ratios = c / deviations[:, None] / deviations
-    return ratios if is_complex(c) else _within_one(ratios)
-
-
-def clipped_to_one(x: Array) -> Array:
-    return np.minimum(np.maximum(x, -1), 1)
-
-
-_within_one = elementwise(clipped_to_one, lambda g, y, x: g)
+    return ratios if is_complex(c) else _with_value(ratios, np.clip(ratios, -1, 1))

@@ -1,7 +1,6 @@
 """NumPy's functions that act entry by entry but are not ufuncs."""
 
 import math
-from typing import Any
 
 import numpy as np
 

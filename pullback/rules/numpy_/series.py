@@ -1,0 +1,197 @@
+"""The functions of `numpy.polynomial`. Each family of polynomials is given by its three-term recurrence.
+
+NumPy drops leading coefficients that are zero. Here they stay, because they may have a derivative.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.polynomial
+
+from ..arrays import array, asarray
+from ..op import Array, Rule, Wrapper, operand, shape_of
+from ..table import defines, general, on_values
+from .degeneracy import reciprocal_unless, undefined_at
+from .floating import as_floating, is_complex, real_dtype, real_if_exact
+from .least_squares import scaled_fit
+
+
+def coefficients(c: Array) -> Array:
+    return array(as_floating(c), copy=None, ndmin=1)
+
+
+def padded(c: Array, size: int) -> Array:
+    return c if c.shape[0] == size else np.concatenate([c, np.zeros_like(c, shape=(size - c.shape[0], *c.shape[1:]))])
+
+
+def added(c1: Array, c2: Array) -> Array:
+    c1, c2 = coefficients(c1), coefficients(c2)
+    size = max(c1.shape[0], c2.shape[0])
+    return padded(c1, size) + padded(c2, size)
+
+
+@dataclass(frozen=True)
+class Family:
+    """The polynomials with `P[k + 1] = (a x + b) P[k] - c P[k - 1]`, where `(a, b, c) = recurrence(k)`."""
+
+    module: Any
+    prefix: str
+    recurrence: Callable[[int], tuple[float, float, float]]
+
+    def numpy_function(self, name: str) -> Any:
+        return getattr(self.module, self.prefix + name)
+
+    def _clenshaw(self, terms: Sequence[Array], times_x: Rule) -> Array:
+        current, following = terms[-1], None
+        for k in reversed(range(len(terms) - 1)):
+            a, b, _ = self.recurrence(k)
+            total = terms[k] + (times_x(current) if a == 1 else a * times_x(current))
+            if b:
+                total = total + b * current
+            if following is not None and (c := self.recurrence(k + 1)[2]):
+                total = total - c * following
+            current, following = total, current
+        return current
+
+    def val(self, x: Array, c: Array, tensor: bool = True) -> Array:
+        c = coefficients(c)
+        if not isinstance(x, Wrapper | np.poly1d):  # a polynomial may be put into another
+            x = operand(x)
+            if tensor and c.ndim > 1:
+                c = c[(...,) + (None,) * np.ndim(x)]
+        return self._clenshaw([*c], lambda y: x * y) if len(c) > 1 else x * 0 + c[0]
+
+    def val_at_points(self, *arguments: Array) -> Array:
+        first, *others, c = arguments
+        return functools.reduce(lambda c, x: self.val(x, c, tensor=False), others, self.val(first, c))
+
+    def val_on_grid(self, *arguments: Array) -> Array:
+        return functools.reduce(lambda c, x: self.val(x, c), arguments[:-1], arguments[-1])
+
+    def vander(self, x: Array, deg: int) -> Array:
+        x = coefficients(x)
+        columns = [np.ones_like(x)]
+        for k in range(operator.index(deg)):
+            a, b, c = self.recurrence(k)
+            column = (x if (a, b) == (1, 0) else a * x + b) * columns[-1]
+            columns.append(column - c * columns[-2] if k and c else column)
+        return np.stack(columns, axis=-1)
+
+    def vander_of_several(self, *arguments: Any) -> Array:
+        def paired(a: Array, b: Array) -> Array:
+            return np.reshape(a[..., :, None] * b[..., None, :], (*a.shape[:-1], -1))
+
+        return functools.reduce(paired, map(self.vander, arguments[:-1], arguments[-1]))
+
+    def fit(self, x: Array, y: Array, deg: Any, rcond: float | None = None, full: bool = False, w: Array = None) -> Any:
+        degrees = sorted(map(operator.index, deg)) if np.iterable(deg) else [*range(deg + 1)]
+        found, diagnostics, _ = scaled_fit(self.vander(x, degrees[-1])[..., degrees], y, w, rcond)
+        found = np.eye(degrees[-1] + 1, dtype=real_dtype(found))[:, degrees] @ found
+        return (found, diagnostics) if full else found
+
+    def _applied(self, name: str, c: Array) -> Array:
+        """One of NumPy's linear maps of coefficients, through its matrix."""
+        return np.tensordot(self.numpy_function(name)(np.eye(len(c), dtype=real_dtype(c))), c, 1)
+
+    def der(self, c: Array, m: int = 1, scl: Array = 1, axis: int = 0) -> Array:
+        c = np.moveaxis(coefficients(c), axis, 0).copy()
+        for _ in range(m):
+            c = self._applied("der", c) * scl
+        return np.moveaxis(c, 0, axis)
+
+    def integ(self, c: Array, m: int = 1, k: Any = (), lbnd: Array = 0, scl: Array = 1, axis: int = 0) -> Array:
+        constants = [*k] if shape_of(operand(k)) else [k]
+        if len(constants) > m:
+            raise ValueError("Too many integration constants")
+        c = np.moveaxis(coefficients(c), axis, 0).copy()
+        for constant in constants + [0] * (m - len(constants)):
+            c = self._applied("int", c) * scl
+            c = np.concatenate([c[:1] + (constant - self.val(lbnd, c)), c[1:]])
+        return np.moveaxis(c, 0, axis)
+
+    def _times_x(self, size: int, dtype: Any) -> Array:
+        """The matrix that multiplies a series by x, and keeps `size` coefficients."""
+        a, b, c = np.array([self.recurrence(k) for k in range(size)], dtype).T
+        return np.diag(1 / a[:-1], -1) - np.diag(b / a) + np.diag(c[1:] / a[1:], 1)
+
+    def mul(self, c1: Array, c2: Array) -> Array:
+        short, long = sorted(map(coefficients, (c1, c2)), key=len)
+        long = padded(long, len(short) + len(long) - 1)
+        matrix = self._times_x(len(long), real_dtype(long))
+        return self._clenshaw([term * long for term in short], lambda y: matrix @ y)
+
+    def mulx(self, c: Array) -> Array:
+        c = coefficients(c)
+        return self._times_x(len(c) + 1, real_dtype(c))[:, :-1] @ c
+
+    def pow(self, c: Array, pow: int, maxpower: int | None = None) -> Array:
+        if pow != int(pow) or pow < 0 or maxpower is not None and pow > maxpower:
+            raise ValueError("Power must be a non-negative integer, and at most maxpower.")
+        c = coefficients(c)
+        return functools.reduce(self.mul, [c] * int(pow), np.ones(1, c.dtype))
+
+    def fromroots(self, roots: Array) -> Array:
+        roots = coefficients(roots)
+        return functools.reduce(lambda c, root: added(self.mulx(c), -root * c), roots, np.ones(1, roots.dtype))
+
+    def roots(self, c: Array, find: Rule | None = None) -> Array:
+        """NumPy finds the roots. They move so that the series stays zero on them."""
+        c = coefficients(c)
+        found = on_values(find or self.numpy_function("roots"))(c).astype(np.result_type(c.dtype, np.complex64))
+        found = _implicit_roots(c, found if is_complex(c) else real_if_exact(found), family=self.prefix)
+        slope_terms = self.vander(found, max(len(c) - 2, 0)) * self.der(c)
+        limit = 10 * np.finfo(c.dtype).eps ** 0.5  # rounding splits a double root by about this much
+        return _repeated_root(found, np.abs(np.sum(slope_terms, -1)) <= limit * np.sum(np.abs(slope_terms), -1))
+
+
+def given_roots(c: Array, roots: Array, family: str) -> Array:
+    return roots.copy()
+
+
+def _roots_pullback(g: Array, roots: Array, c: Array, given: Array, family: str) -> Array:
+    basis = FAMILIES[family]
+    slopes = basis.val(roots, basis.der(c))
+    return -(g * reciprocal_unless(slopes == 0, slopes)) @ basis.vander(roots, len(c) - 1)
+
+
+_implicit_roots = general(given_roots, _roots_pullback, None)
+_repeated_root = undefined_at("a repeated root of a polynomial")
+
+POWERS = Family(np.polynomial.polynomial, "poly", lambda k: (1, 0, 0))
+FAMILIES = {
+    family.prefix: family
+    for family in (
+        POWERS,
+        Family(np.polynomial.chebyshev, "cheb", lambda k: (2 if k else 1, 0, 1)),
+        Family(np.polynomial.legendre, "leg", lambda k: ((2 * k + 1) / (k + 1), 0, k / (k + 1))),
+        Family(np.polynomial.laguerre, "lag", lambda k: (-1 / (k + 1), (2 * k + 1) / (k + 1), k / (k + 1))),
+        Family(np.polynomial.hermite, "herm", lambda k: (2, 0, 2 * k)),
+        Family(np.polynomial.hermite_e, "herme", lambda k: (1, 0, k)),
+    )
+}
+
+
+def _define_functions(family: Family) -> None:
+    bodies: dict[str, Rule] = {
+        name: getattr(family, name) for name in "val vander fit der mul mulx pow fromroots".split()
+    }
+    bodies |= {
+        "int": family.integ,
+        "add": added,
+        "sub": lambda c1, c2: added(c1, -asarray(c2)),
+        "roots": lambda c: family.roots(c),
+    }
+    for suffix in ("2d", "3d"):
+        bodies[f"val{suffix}"] = family.val_at_points
+        bodies[f"grid{suffix}"] = family.val_on_grid
+        bodies[f"vander{suffix}"] = family.vander_of_several
+    for name, body in bodies.items():
+        defines(family.numpy_function(name))(body)
+
+
+for _family in FAMILIES.values():
+    _define_functions(_family)
