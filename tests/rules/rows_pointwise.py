@@ -20,6 +20,7 @@ ROWS = [
     row(lambda x: np.sinc(x), np.array([0.0, 1e-9, 0.1, -0.159, 0.16, 2.3])),
     row(lambda x: np.sinc(x), normal()),
     row(lambda x: np.i0(x), np.array([0.0, -0.4, 3.0, 12.0])),
+    row(lambda beta: (np.kaiser(5, beta), np.kaiser(1, beta)), 3.0),
     row(lambda z, x: (np.angle(z), np.angle(z, deg=True), x * np.angle(x)), complex_normal(3), normal(3)),
     row(lambda p: np.unwrap(p), 4 * normal(6)),
     row(lambda p, period: np.unwrap(p, axis=0, period=period), 2 * normal(4, 2), 1.5),

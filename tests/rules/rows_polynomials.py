@@ -12,6 +12,12 @@ FAMILIES = {
     "herm": polynomial.hermite,
     "herme": polynomial.hermite_e,
 }
+CONVERSIONS = [
+    getattr(module, name)
+    for prefix, module in FAMILIES.items()
+    for name in (f"{prefix}2poly", f"poly2{prefix}")
+    if prefix != "poly"
+]
 CLASSES = [Polynomial, Chebyshev, polynomial.Legendre, polynomial.Laguerre, polynomial.Hermite, polynomial.HermiteE]
 
 
@@ -55,6 +61,9 @@ ROWS = [
     row(lambda c, k, low, s: [f(c, 2, [k], low, s) for f in each("int")], normal(3), normal(), normal(), normal()),
     row(lambda a, b: [f(a, b) for f in each("add") + each("sub") + each("mul")], normal(3), normal(4)),
     row(lambda c: [f(c) for f in each("mulx") + each("fromroots")] + [f(c, 3) for f in each("pow")], normal(3)),
+    row(lambda a, b: [(f(a, b), f(b, a)) for f in each("div")], normal(5), positive(3)),
+    row(lambda c: [f(c) for f in CONVERSIONS], normal(4)),
+    row(lambda x, r: polynomial.polynomial.polyvalfromroots(x, r), normal(2), normal(3)),
     row(lambda c: [f(c) for f in each("roots")], CUBIC, compiles=False),
     row(lambda x, y, w: [(f(x, y, 2, w=w), f(x, y, [0, 2])) for f in each("fit")], normal(5), normal(5), positive(5)),
     row(lambda x: [kind(CUBIC, domain=[0, 3])(x) for kind in CLASSES], normal(2)),

@@ -137,7 +137,7 @@ def covariance(
     if ddof is None:
         ddof = 0 if bias else 1
     given = [asarray(weights, float) for weights in (fweights, aweights) if weights is not None]
-    weights = math.prod(given) if given else None
+    weights: Array = math.prod(given) if given else None
     deviations = rows - average(rows, 1, weights, keepdims=True)
     count = np.sum(weights) if given else rows.shape[1]
     freedom = count - (ddof if aweights is None else ddof * np.sum(weights * given[-1]) / count)

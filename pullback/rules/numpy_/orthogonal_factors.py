@@ -56,7 +56,7 @@ def _svd_pullback(g: Any, y: Any, a: Array) -> Array:
 
 
 def _through_left_vectors(g: Array, u: Array, s: Array, vh: Array) -> Array:
-    """With P = U* dA V, U turns by sym(P) / (s[j] - s[i]) + skew(P) / (s[j] + s[i]), and leaves its span by dA V / s."""
+    """With P = U* dA V, U turns by sym(P) / (s[j] - s[i]) + skew(P) / (s[j] + s[i]) and tilts by dA V / s."""
     inside = adjoint(u) @ g
     sums = s[..., None, :] + s[..., :, None]
     turn = (inside - adjoint(inside)) / 2

@@ -73,6 +73,13 @@ _bessel: Op = elementwise(
 defines(np.i0)(lambda x: _bessel(as_floating(x), order=0))
 
 
+@defines(np.kaiser)
+def kaiser(M: int, beta: Array) -> Array:
+    beta = asarray(beta, float)
+    offsets = np.linspace(-1, 1, M) if M != 1 else np.zeros(1)
+    return np.i0(beta * np.sqrt(1 - offsets**2)) / np.i0(beta)
+
+
 @defines(np.angle)
 def angle(z: Array, deg: bool = False) -> Array:
     z = as_floating(z)

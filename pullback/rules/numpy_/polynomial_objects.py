@@ -45,7 +45,7 @@ class _Arithmetic(Wrapper):
         return self._like(added(self._ascending, -self._coefficients_of(other)))
 
     def __rsub__(self, other: Any) -> Self:
-        return -self + other
+        return (-self).__add__(other)
 
     def __mul__(self, other: Any) -> Self:
         return self._like(self._family.mul(self._ascending, self._coefficients_of(other)))

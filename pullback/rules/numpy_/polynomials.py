@@ -34,13 +34,8 @@ def polyder(p: Any, m: int = 1) -> Any:
 
 @defines(np.polydiv)
 def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
-    remainder, divisor = coefficients(u), coefficients(v)
-    size, quotient = len(divisor), []
-    for _ in range(len(remainder) - size + 1):
-        quotient.append(remainder[0] / divisor[0])
-        remainder = np.concatenate([remainder[1:size] - quotient[-1] * divisor[1:], remainder[size:]])
-    zero = np.zeros(1, remainder.dtype)
-    return _like(TracedPoly1d(quotient or zero), u, v), _like(TracedPoly1d(remainder if size > 1 else zero), u, v)
+    quotient, remainder = POWERS.div(coefficients(u)[::-1], coefficients(v)[::-1])
+    return _like(TracedPoly1d(quotient[::-1]), u, v), _like(TracedPoly1d(remainder[::-1]), u, v)
 
 
 @defines(np.poly)

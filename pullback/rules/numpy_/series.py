@@ -134,6 +134,21 @@ class Family:
         c = coefficients(c)
         return functools.reduce(self.mul, [c] * int(pow), np.ones(1, c.dtype))
 
+    def div(self, c1: Array, c2: Array) -> tuple[Array, Array]:
+        remainder, divisor = coefficients(c1), coefficients(c2)
+        zero, quotient = np.zeros(1, np.result_type(remainder.dtype, divisor.dtype)), []
+        for degree in reversed(range(len(remainder) - len(divisor) + 1)):
+            multiple = self.mul(np.eye(degree + 1, dtype=zero.dtype)[-1], divisor)
+            quotient.append(remainder[-1] / multiple[-1])
+            remainder = remainder[:-1] - quotient[-1] * multiple[:-1]
+        return np.stack(quotient[::-1]) if quotient else zero, remainder.copy() if len(remainder) else zero
+
+    def converted_from(self, other: "Family", c: Array) -> Array:
+        """The coefficients in this family of a series in the `other`."""
+        c = coefficients(c)
+        matrix, one = self._times_x(len(c), real_dtype(c)), np.eye(len(c), dtype=real_dtype(c))[0]
+        return other._clenshaw([term * one for term in c], lambda y: matrix @ y)
+
     def fromroots(self, roots: Array) -> Array:
         roots = coefficients(roots)
         return functools.reduce(lambda c, root: added(self.mulx(c), -root * c), roots, np.ones(1, roots.dtype))
@@ -177,7 +192,7 @@ FAMILIES = {
 
 def _define_functions(family: Family) -> None:
     bodies: dict[str, Rule] = {
-        name: getattr(family, name) for name in "val vander fit der mul mulx pow fromroots".split()
+        name: getattr(family, name) for name in "val vander fit der mul div mulx pow fromroots".split()
     }
     bodies |= {
         "int": family.integ,
@@ -191,6 +206,15 @@ def _define_functions(family: Family) -> None:
         bodies[f"vander{suffix}"] = family.vander_of_several
     for name, body in bodies.items():
         defines(family.numpy_function(name))(body)
+    if family is not POWERS:
+        defines(family.numpy_function("2poly"))(lambda c: POWERS.converted_from(family, c))
+        defines(getattr(family.module, f"poly2{family.prefix}"))(lambda pol: family.converted_from(POWERS, pol))
+
+
+@defines(np.polynomial.polynomial.polyvalfromroots)
+def value_from_roots(x: Array, r: Array, tensor: bool = True) -> Array:
+    x, r = asarray(x), coefficients(r)
+    return np.prod(x - (r[(...,) + (None,) * x.ndim] if tensor else r), axis=0)
 
 
 for _family in FAMILIES.values():
