@@ -19,6 +19,7 @@ ROWS = [
     row(lambda x, a, y: np.einsum("i,ij,j->", x, a, y, optimize=True), normal(2), normal(2, 3), normal(3)),
     row(lambda s, x: np.einsum(",i,j->ji", s, x, x, out=np.zeros((3, 3))), normal(), normal(3)),
     row(lambda a, b: np.einsum(a, [0, 1, ...], b, [1, 2], [..., 2, 0]), normal(2, 3, 2), complex_normal(3, 2)),
+    row(lambda x: np.einsum("ij,jk,kl->il", np.ones((2, 9), bool), np.ones((9, 2), bool), x), normal(2, 2)),
     row(written_through_einsum, normal(3, 3), normal(3)),
     row(lambda a, b: np.tensordot(a, b), normal(2, 3, 2), normal(3, 2, 2)),
     row(lambda a, b: (np.tensordot(a, b, ([1, 0], [0, 2])), np.tensordot(a, b, 0)), normal(2, 3), normal(3, 1, 2)),

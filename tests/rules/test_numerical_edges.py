@@ -11,6 +11,7 @@ import pullback as pb
 NAN = np.nan
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("mode", ["reverse", "forward"])
 @pytest.mark.parametrize(
     "f, at, expected",
@@ -55,6 +56,7 @@ def test_gradient_at_an_edge(f, at, expected, mode):
         lambda x: np.median(x[:0]),
         lambda x: np.quantile(x * [1, NAN, 1], [0.1, 0.9]),
         lambda x: np.quantile(x, np.linspace(0, 1, 23)),
+        lambda x: np.quantile(x * [1, np.inf, 1], 0.6, method="lower"),
         lambda x: np.nanmedian(x * NAN),
         lambda x: np.nanmin(x * NAN),
         lambda x: np.nanvar(x * [1, NAN, NAN], ddof=1),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import asarray
+from ..arrays import asarray, is_array
 from ..indexing import scatter
 from ..op import Array, Shape, Tracer
 from ..reductions import as_dtype
@@ -170,8 +170,11 @@ def _contracted(terms: list[Term], output: str) -> Term:
 def einsum(*operands: Any, out: Array = None, dtype: Any = None, optimize: Any = False) -> Array:
     """`optimize` has no bearing on the result: the order of the products is always chosen."""
     subscripts, *arrays = operands if isinstance(operands[0], str) else _from_sublists(operands)
-    terms, output = _parsed(subscripts, [as_dtype(asarray(x), dtype) for x in arrays])
+    arrays = [*map(asarray, arrays)]
+    if dtype is None:  # a product of two masks must count, as it does beside a floating operand
+        dtype = np.result_type(*(x.dtype for x in arrays))
+    terms, output = _parsed(subscripts, [as_dtype(x, dtype) for x in arrays])
     is_view = len(terms) == 1 and not _without(terms[0].labels, output)
     terms = _without_repeated_axes([_on_diagonals(term, is_view) for term in terms])
     found = _contracted(terms, output).arranged(output)
-    return deliver(found if output else found[()], out)
+    return deliver(found[()] if is_array(found) and not output else found, out)

@@ -23,6 +23,7 @@ _PLOTTING_POSITIONS = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
+_PICK_A_POINT = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
 
 
 class _Sorted:
@@ -57,10 +58,13 @@ def stepped_positions(rows: Array, q: Array, method: str, weights: Array) -> Arr
     return np.nan_to_num(np.nanquantile(ranks, q, axis=1, method=method, weights=weights))  # type: ignore[call-overload]
 
 
-def _interpolated(data: _Sorted, positions: Array, dtype: Any) -> Array:
+def _interpolated(data: _Sorted, positions: Array, is_continuous: bool, dtype: Any) -> Array:
     """Each half of an interval is measured from its own end, so that a data point comes out exactly."""
-    below = np.minimum(np.floor(positions).astype(np.intp), np.maximum(data.last - 1, 0))
-    low, high = data.at(below), data.at(np.minimum(below + 1, data.last))
+    below, above = np.floor(positions).astype(np.intp), np.ceil(positions).astype(np.intp)
+    if is_continuous:  # on a data point the slope in q needs a whole interval
+        below = np.minimum(below, np.maximum(data.last - 1, 0))
+        above = np.minimum(below + 1, data.last)
+    low, high = data.at(below), data.at(above)
     fraction = asarray(positions - below, dtype)
     return np.where(fraction < 0.5, low + (high - low) * fraction, high - (high - low) * (1 - fraction))
 
@@ -80,7 +84,7 @@ def _define_quantile(function: Any, whole: int, skips_nan: bool) -> None:
     ) -> Array:
         a, q = as_floating(a), operand(q)
         is_continuous = method in _PLOTTING_POSITIONS and weights is None
-        keeps_dtype = q.__class__ in PYTHON_NUMBERS or method in ("lower", "higher", "nearest")
+        keeps_dtype = q.__class__ in PYTHON_NUMBERS or method in _PICK_A_POINT
         q = asarray(q) / whole
         if not isinstance(is_valid := np.all((q >= 0) & (q <= 1)), Tracer) and not is_valid:
             raise ValueError(f"q must be in the range [0, {whole}]")
@@ -93,7 +97,8 @@ def _define_quantile(function: Any, whole: int, skips_nan: bool) -> None:
             if weights is not None:
                 weights = data.as_rows(np.broadcast_to(aligned_weights(weights, a, axis), a.shape))
             positions = on_values(stepped_positions)(data.unsorted, q, method, weights)
-        found = _interpolated(data, positions, a.dtype if keeps_dtype else np.result_type(a.dtype, q.dtype))
+        dtype = a.dtype if keeps_dtype else np.result_type(a.dtype, q.dtype)
+        found = _interpolated(data, positions, is_continuous, dtype)
         return deliver(data.result(found, q.shape, keepdims), out)
 
 
