@@ -123,12 +123,12 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Arr
 @defines(np.split)
 def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     cuts = fixed(indices_or_sections)
-    if not isinstance(cuts, list) and np.shape(ary)[axis] % cuts:
+    if not isinstance(cuts, list) and operand(ary).shape[axis] % cuts:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, cuts, axis)
 
 
-defines(np.hsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, int(np.ndim(ary) > 1)))
+defines(np.hsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, int(operand(ary).ndim > 1)))
 defines(np.vsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
 defines(np.dsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
 defines(np.unstack)(lambda x, /, *, axis=0: tuple(moveaxis(x, axis, 0)))

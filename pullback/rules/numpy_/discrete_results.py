@@ -16,7 +16,9 @@ _TESTS = "allclose isclose array_equal array_equiv isin isposinf isneginf iscomp
 _TEXT = "array2string array_repr array_str format_float_positional format_float_scientific"
 _FILES = "save savetxt savez savez_compressed"
 discrete(*(getattr(np, name) for name in f"{_POSITIONS} {_TESTS} {_TEXT} {_FILES}".split()))
-discrete(np.packbits, np.unpackbits, np.min_scalar_type, np.linalg.matrix_rank)
+discrete(np.packbits, np.unpackbits, np.min_scalar_type, np.einsum_path, np.linalg.matrix_rank)
+# These take only integers, which are traced in compiled code alone.
+discrete(np.eye, np.identity, np.tri, np.indices, np.diag_indices, np.tril_indices, np.triu_indices)
 
 
 @defines(np.round, np.around)

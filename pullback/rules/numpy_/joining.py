@@ -23,6 +23,8 @@ def hstack(tup: Any, *, dtype: Any = None) -> Array:
     return concatenate(parts, int(parts[0].ndim > 1), dtype=dtype)
 
 
+if hasattr(np, "row_stack"):  # deprecated
+    defines(np.row_stack)(vstack)
 defines(np.dstack)(lambda tup: concatenate([at_least(3, part) for part in tup], 2))
 
 

@@ -103,7 +103,7 @@ def piecewise(x: Array, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> 
 
 @defines(np.trim_zeros)
 def trim_zeros(filt: Array, trim: str = "fb") -> Array:
-    if np.ndim(filt) != 1:
+    if len(shape_of(operand(filt))) != 1:
         raise ValueError("trim_zeros is differentiated for one-dimensional input only")
     kept, trim = np.flatnonzero(operand(filt)), trim.lower()
     if not kept.size:
