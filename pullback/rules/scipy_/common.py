@@ -1,9 +1,14 @@
 """What the SciPy families share."""
 
+import functools
+import itertools
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..indexing import getitem
 from ..op import Array, Rule, dtype_of, operand, refuse
 from ..table import general
 
@@ -48,3 +53,12 @@ def unless(x: Array, is_wrong: Array, complaint: str) -> Array:
 
 # SciPy's checks on its input. The value passes through the check, so compiled code makes it too.
 checked = general(unless, lambda g, y, x, is_wrong, complaint: g, None)
+
+
+def weighted_corners(values: Array, taps: Sequence[Sequence[tuple[Array, Array]]]) -> Array:
+    """Interpolate along several axes at once. `taps` lists, for each axis, the (index, weight) that contribute."""
+    terms = (
+        functools.reduce(operator.mul, weights, getitem(values, index=index))
+        for index, weights in (zip(*corner) for corner in itertools.product(*taps))
+    )
+    return functools.reduce(operator.add, terms)

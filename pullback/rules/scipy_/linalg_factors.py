@@ -1,0 +1,185 @@
+"""Eigenproblems, orthogonal factors and least squares: NumPy's routines, with SciPy's conventions."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ..elementary import require_real
+from ..op import Array, dtype_of
+from ..shaping import cast, conjugate
+from ..table import defines, general, on_values
+from .common import inexact, unsupported
+from .linalg_functions import sylvester
+from .linalg_solving import cholesky, matrices, mirrored, solve_triangular
+
+
+def change_to_scipy_basis(vectors: Array, a: Array, b: Array, lower: bool, subset: Any, driver: Any) -> Array:
+    """SciPy calls another LAPACK routine than NumPy, so its eigenvectors differ in sign, or within an eigenspace."""
+    theirs = linalg.eigh(a, b, lower=lower, subset_by_index=subset, driver=driver)[1]
+    change = np.linalg.solve(vectors, theirs)
+    return np.where(np.abs(change) > np.sqrt(np.finfo(change.dtype).eps), change, 0)
+
+
+@defines(linalg.eigh)
+def eigh(
+    a: Array,
+    b: Array = None,
+    *,
+    lower: bool = True,
+    eigvals_only: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    subset_by_index: Any = None,
+    driver: str | None = None,
+) -> Any:
+    (a,) = matrices(check_finite, a)
+    standard = mirrored(a, lower)
+    if b is not None:
+        factor = cholesky(mirrored(b := inexact(b), lower), lower=True, check_finite=check_finite)
+        for _ in range(2):
+            standard = conjugate(solve_triangular(factor, standard, lower=True, check_finite=False)).mT
+    chosen = slice(None) if subset_by_index is None else slice(subset_by_index[0], subset_by_index[1] + 1)
+    if eigvals_only:
+        return np.linalg.eigvalsh(standard)[..., chosen]
+    values, vectors = np.linalg.eigh(standard, "L" if lower else "U")
+    if b is not None:
+        vectors = solve_triangular(factor, vectors, trans="C", lower=True, check_finite=False)
+    subset = None if subset_by_index is None else tuple(subset_by_index)
+    change = on_values(change_to_scipy_basis)(vectors, a, b, lower, subset, driver)
+    return values[..., chosen], vectors[..., chosen] @ change[..., chosen, :]
+
+
+@defines(linalg.eigvalsh)
+def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
+    return eigh(a, b, eigvals_only=True, **options)
+
+
+def _tridiagonal(d: Array, e: Array) -> Array:
+    return np.diag(inexact(d)) + np.diag(inexact(e), -1) + np.diag(inexact(e), 1)
+
+
+def tridiagonal_signs(vectors: Array, d: Array, e: Array, select: str, select_range: Any) -> Array:
+    return np.sign(np.sum(vectors * linalg.eigh_tridiagonal(d, e, False, select, select_range)[1], axis=0))
+
+
+@defines(linalg.eigh_tridiagonal)
+def eigh_tridiagonal(
+    d: Array, e: Array, eigvals_only: bool = False, select: str = "a", select_range: Any = None
+) -> Any:
+    if select not in ("a", "i"):
+        raise unsupported("linalg.eigh_tridiagonal", f"with select={select!r}", 'Select by index, with "i".')
+    chosen = slice(None) if select == "a" else slice(select_range[0], select_range[1] + 1)
+    if eigvals_only:
+        return np.linalg.eigvalsh(_tridiagonal(d, e))[chosen]
+    values, vectors = (part[..., chosen] for part in np.linalg.eigh(_tridiagonal(d, e)))
+    return values, vectors * on_values(tridiagonal_signs)(vectors, inexact(d), inexact(e), select, select_range)
+
+
+defines(linalg.eigvalsh_tridiagonal)(
+    lambda d, e, select="a", select_range=None: eigh_tridiagonal(d, e, True, select, select_range)
+)
+
+
+def _standard_problem(name: str, a: Array, b: Array, check_finite: bool) -> Array:
+    if b is not None:
+        raise unsupported(f"linalg.{name}", "with b", "Use eigh if both are symmetric, or else pass solve(b, a).")
+    return matrices(check_finite, a)[0]
+
+
+def _as_complex(values: Array) -> Array:
+    return cast(values, np.promote_types(dtype_of(values), np.complex64))
+
+
+@defines(linalg.eig)
+def eig(a: Array, b: Array = None, *, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eig(_standard_problem("eig", a, b, check_finite))
+    return _as_complex(values), vectors
+
+
+@defines(linalg.eigvals)
+def eigvals(a: Array, b: Array = None, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    return _as_complex(np.linalg.eigvals(_standard_problem("eigvals", a, b, check_finite)))
+
+
+@defines(linalg.svd)
+def svd(
+    a: Array, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False, check_finite: bool = True
+) -> Any:
+    found = np.linalg.svd(matrices(check_finite, a)[0], full_matrices, compute_uv)
+    return tuple(found) if compute_uv else found
+
+
+defines(linalg.svdvals)(lambda a, overwrite_a=False, check_finite=True: svd(a, False, False, False, check_finite))
+
+
+@defines(linalg.qr)
+def qr(a: Array, overwrite_a: bool = False, *, mode: str = "full", check_finite: bool = True) -> Any:
+    if mode not in ("full", "economic", "r"):
+        raise unsupported("linalg.qr", f"with mode={mode!r}", 'Use "full", "economic" or "r".')
+    factors = tuple(np.linalg.qr(matrices(check_finite, a)[0], "reduced" if mode == "economic" else "complete"))
+    return factors[1:] if mode == "r" else factors
+
+
+@defines(linalg.lstsq)
+def lstsq(
+    a: Array,
+    b: Array,
+    cond: float | None = None,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    lapack_driver: str | None = None,
+) -> Any:
+    a, b = matrices(check_finite, a, b)
+    x, residues, rank, s = np.linalg.lstsq(a, b, float(np.finfo(a.dtype).eps) if cond is None else cond)
+    if lapack_driver == "gelsy":
+        return x, residues[:0], rank, None
+    return x, residues[0] if b.ndim == 1 and residues.size else residues, rank, s
+
+
+@defines(linalg.pinv)
+def pinv(a: Array, *, rtol: float | None = None, check_finite: bool = True) -> Array:
+    return np.linalg.pinv(matrices(check_finite, a)[0], rtol=rtol)
+
+
+@defines(linalg.pinvh)
+def pinvh(a: Array, *, rtol: float | None = None, lower: bool = True, check_finite: bool = True) -> Array:
+    return pinv(mirrored(inexact(a), lower), rtol=rtol, check_finite=check_finite)
+
+
+@defines(linalg.norm)
+def norm(a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True) -> Array:
+    return np.linalg.norm(matrices(check_finite, a)[0], ord, axis, keepdims)
+
+
+def polar_factor(a: Array) -> Array:
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    return u @ vh
+
+
+def _polar_pullback(g: Array, u: Array, a: Array) -> Array:
+    """A Sylvester equation gives the turn. Singular vectors would fail at a rotation, whose singular values tie."""
+    if a.shape[-2] < a.shape[-1]:
+        return _polar_pullback(g.mT, u.mT, a.mT).mT
+    stretch, inside = u.mT @ a, u.mT @ g
+    turn = u @ sylvester(stretch, stretch, inside - inside.mT)
+    return turn if a.shape[-2] == a.shape[-1] else turn + np.linalg.solve(stretch.mT, (g - u @ inside).mT).mT
+
+
+_polar = general(polar_factor, _polar_pullback)
+
+
+@defines(linalg.polar)
+def polar(a: Array, side: str = "right") -> tuple[Array, Array]:
+    require_real("scipy.linalg.polar", a := inexact(a))
+    u = _polar(a)
+    return u, {"right": u.mT @ a, "left": a @ u.mT}[side]
+
+
+@defines(linalg.orthogonal_procrustes)
+def orthogonal_procrustes(A: Array, B: Array, check_finite: bool = True) -> tuple[Array, Array]:
+    a, b = matrices(check_finite, A, B)
+    rotation, stretch = polar(a.mT @ b)
+    return rotation, np.linalg.trace(stretch)

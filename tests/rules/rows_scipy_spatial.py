@@ -1,0 +1,32 @@
+import numpy as np
+import scipy.spatial
+from sample_calls import normal, positive, positive_definite, row
+from scipy.spatial import distance
+
+WEIGHTED = "euclidean sqeuclidean cityblock cosine correlation canberra braycurtis".split()
+
+
+def by_metric(name):
+    yield row(lambda a, b: distance.cdist(a, b, name), positive(4, 3), positive(2, 3))
+    if name in WEIGHTED:
+        yield row(lambda u, v, w: getattr(distance, name)(u, v, w=w), normal(3), normal(3), positive(3))
+
+
+ROWS = [
+    *(
+        each
+        for name in [*WEIGHTED, "chebyshev", "seuclidean", "mahalanobis", "jensenshannon"]
+        for each in by_metric(name)
+    ),
+    row(lambda x: distance.cdist(x, x), normal(3, 2)),
+    row(lambda x, p: distance.pdist(x, "minkowski", p=p), normal(3, 2), 2.5),
+    row(lambda x: distance.pdist(x, lambda u, v: np.sum(u * v)), normal(3, 2)),
+    row(lambda x: distance.squareform(distance.pdist(x)), normal(4, 2)),
+    row(lambda x: distance.squareform(x, checks=False), normal(3, 3)),
+    row(lambda x: distance.squareform(distance.cdist(x, x)), normal(3, 2)),
+    row(lambda a, b: scipy.spatial.distance_matrix(a, b), normal(3, 2), normal(2, 2)),
+    row(lambda u, v: distance.chebyshev(u, v) + distance.minkowski(u, v, 3), normal(3), normal(3)),
+    row(lambda u, v, s: distance.seuclidean(u, v, s), normal(2), normal(2), positive(2)),
+    row(lambda u, v, m: distance.mahalanobis(u, v, m), normal(2), normal(2), positive_definite(2)),
+    row(lambda p, q: distance.jensenshannon(p, q, 2.0), positive(3, 2), positive(3, 2)),
+]
