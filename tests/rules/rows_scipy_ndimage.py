@@ -26,7 +26,7 @@ ROWS = [
     row(lambda x, s: ndimage.gaussian_filter(x, s, order=3, radius=2, axes=1), normal(2, 4), 0.8),
     row(lambda x: ndimage.gaussian_filter(x, 1.0), normal(3, 3).astype(np.float32)),
     row(lambda x: ndimage.uniform_filter(x, (2, 3)) + ndimage.uniform_filter1d(x, 4, origin=1), normal(3, 4)),
-    row(lambda x: ndimage.laplace(x, output=np.zeros_like(x), mode="wrap"), normal(3, 4)),
+    row(lambda x: ndimage.laplace(x, output=x.copy(), mode="wrap"), normal(3, 4)),
     row(lambda x: ndimage.sobel(x, 0) * ndimage.prewitt(x), normal(3, 4)),
     row(lambda x: ndimage.gaussian_laplace(x, 0.6) + ndimage.gaussian_gradient_magnitude(x, 0.6), normal(3, 4)),
     row(lambda x: ndimage.center_of_mass(x), positive(3, 2)),

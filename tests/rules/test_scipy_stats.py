@@ -28,7 +28,9 @@ def test_values_are_scipys_everywhere_and_slopes_are_not_nan(name, method):
     function = lambda loc, *shapes: getattr(dist, method)(points, *shapes, loc)
     expected = function(0.0, *shapes)
     value, pull = pb.value_with_pullback(function, 0.0, *shapes)
-    is_settled = ~((expected == -np.inf) & np.isfinite(value) & (value < -700))  # SciPy takes the logarithm of what has underflowed
+    is_settled = ~(
+        (expected == -np.inf) & np.isfinite(value) & (value < -700)
+    )  # SciPy takes the logarithm of what has underflowed
     np.testing.assert_allclose(value[is_settled], expected[is_settled], rtol=1e-8, atol=1e-15)
     assert not np.isnan([slope for slope in np.atleast_1d(pull(1.0 * np.isfinite(value))) if slope is not None]).any()
 
