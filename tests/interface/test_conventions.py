@@ -19,6 +19,7 @@ CASES = {
     "branch not taken": (lambda x: np.sum(np.where(x > 0, np.sqrt(x), 0)), [-1, 0, 4], [0, 0, 0.25]),
     "entry not read": (lambda x: np.log(x)[1], [0, 2], [0, 0.5]),
     "overflow": (lambda x: np.sum(1 / (1 + np.exp(-x))), [-800, 0], [0, 0.25]),
+    "overflowed result": (lambda x: np.sum(np.exp(x)), [800, 0], [np.inf, 1]),
     "infinite constant": (lambda x: np.sum(np.exp(-np.array([np.inf, 1.0]) * x)), [1, 0], [0, -1]),
     "early infinity": (lambda x: np.inf if x[0] < 0 else x[0], [-1], [0]),
     "NaN given": (lambda x: np.sum(x * x), [np.nan, 1], [np.nan, 2]),
@@ -45,3 +46,9 @@ def test_nan_of_a_finite_value_names_the_line_where_it_arose(on_engine, operator
 
     with pytest.raises(pb.NotDifferentiableError, match=r"(?s)y = np.cbrt\(x\) \*\* 3.*NaN"):
         operator(on_engine(f), 0.0)
+
+
+@pytest.mark.parametrize("operator", [pb.gradient, pb.derivative])
+def test_infinity_from_a_pole_is_not_absorbed(on_engine, operator):
+    with pytest.raises(pb.NotDifferentiableError, match="NaN"):
+        operator(on_engine(lambda x: 1 / (1 + 1 / x)), np.float64(0))

@@ -52,6 +52,11 @@ def test_derivative_of_any_result(on_engine):
     assert slope[1:] == (1j, 0.0, None)
 
 
+def test_integer_in_a_result_has_slope_zero(on_engine):
+    assert pb.value_with_derivative(on_engine(lambda x: max(x, 0)), -1.0) == (0, 0.0)
+    assert_allclose(pb.jacobian(on_engine(lambda y: [y[1], 0]), np.ones(2)), [[0, 1], [0, 0]])
+
+
 @pytest.mark.parametrize("order", range(5))
 def test_higher_derivatives(on_engine, order):
     value, slope = pb.value_with_derivative(on_engine(lambda x: x * math.exp(x)), 0.5, order=order)
@@ -145,6 +150,7 @@ BAD_CALLS = {
     "2 tangent": lambda: pb.value_with_differential(curve, X)[1](X, X),
     r"\(3, k\)": lambda: pb.jacobian(curve, X, mode="forward", seed=np.ones((2, 2))),
     "'forward'": lambda: pb.jacobian(curve, X, mode="sideways"),
+    "returned a generator": lambda: pb.derivative(lambda x: (k * x for k in range(2)), 1.0),
     "order=-1": lambda: pb.derivative(math.sin, 1.0, order=-1),
     "sparse=True": lambda: pb.jacobian(np.sin, np.ones(3_000_000)),
     "hessian_vector_product": lambda: pb.hessian(rosenbrock, np.ones(3_000_000)),

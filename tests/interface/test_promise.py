@@ -16,6 +16,7 @@ import threading
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from finite_differences import assert_derivatives_are_right, cases
 
@@ -115,6 +116,20 @@ def scalar_does_not_alias(x):
     c = d = np.array(x[2])
     c *= a
     return b * d
+
+
+@on_every_engine
+def layout_of_a_constant_decides_whether_ravel_copies(x):
+    m = np.sin(np.ones((3, 3), order="F"))
+    m.ravel()[:3] = x
+    return np.sum(m * x)
+
+
+@on_every_engine
+def row_added_at_several_rows_of_a_view(x):
+    m = np.ones(9).reshape(3, 3)
+    np.add.at(m, [0, 1, 0], x)
+    return np.sum(m * m)
 
 
 @right
@@ -313,9 +328,15 @@ def buffer_overwritten_by_foreign_code(x):
 
 
 @right_or_refused
-def buffer_read_by_code_without_source(x):
+def buffer_read_by_a_function_that_has_no_file(x):
     WORK[:] = x
-    return eval("np.nansum(WORK) + np.sum(WORK > 0)") * x[0]
+    return eval("lambda: np.nansum(WORK) + np.sum(WORK > 0)")() * x[0]
+
+
+@right_or_refused
+def buffer_in_a_dict_given_to_a_library_that_skips_nan(x):
+    STATE.buffers["a"][:] = x
+    return pd.DataFrame(STATE.buffers)["a"].sum() * x[0]
 
 
 @right_or_refused
@@ -361,6 +382,16 @@ def shape_assigned(x):
 @pytest.mark.parametrize("f", ALIASING, ids=lambda f: f.__name__)
 def test_aliasing(on_engine, f):
     assert_derivatives_are_right(on_engine(f))
+
+
+def test_argument_written_through_another_name_is_refused():
+    def f(x, out):
+        out[0] = 7.0
+        return x @ x
+
+    same = np.array([1.0, 2.0])
+    with pytest.raises(pb.NotDifferentiableError, match="another name"):
+        pb.gradient(f, same, same, wrt=0)
 
 
 @pytest.mark.parametrize("f", RIGHT, ids=lambda f: f.__name__)

@@ -145,7 +145,7 @@ def dispatch_on_type(x):
 @case
 def printing_and_formatting(x):
     text = io.StringIO()
-    print(x[0], f"{x[0]:.1f} {x[0]!s}", "%.1f" % x[0], f"{float(x[0]):.1f}", x, [x[0]], file=text)  # noqa: UP
+    print(x[0], f"{x[0]:.1f} {x[0]!s}", "%.1f" % x[0], f"{float(x[0]):.1f}", x, [x[0]], file=text)  # noqa: UP031
     text.write(np.array2string(x, precision=2))
     logging.getLogger(__name__).info("%g %s", x[0], x)
     assert text.getvalue().split()[1] == "0.7"

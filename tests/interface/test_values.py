@@ -167,6 +167,27 @@ def test_attribute_computed_from_the_fields_follows_them(kind):
     assert pb.gradient(lambda v: pb.flatten(p)[1](v).variance, np.array([5.0])) == [10.0]
 
 
+def test_attribute_that_does_not_come_from_the_fields_is_kept():
+    @dataclasses.dataclass
+    class Noisy:
+        scale: float
+
+        def __post_init__(self):
+            self.noise = np.random.default_rng().normal(size=2)
+            self.law = lambda v: self.scale * v
+
+    p = Noisy(2.0)
+    assert pb.gradient(lambda p: p.law(p.noise[0]), p).scale == p.noise[0]
+    assert pb.move(p, pb.TangentVector(scale=1.0)).noise is p.noise
+
+
+def test_attribute_that_cannot_be_worked_out_again_is_an_error():
+    p = Derived(3.0)
+    p.sigma = 4.0
+    with pytest.raises(pb.PullbackError, match="Derived.variance"):
+        pb.gradient(lambda p: p.variance, p)
+
+
 def test_method_stored_on_its_object_sees_the_differentiated_attributes():
     @pb.differentiable
     class Model:
