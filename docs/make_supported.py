@@ -35,6 +35,8 @@ WITHOUT_A_RULE = {
     "`np.matrix` gives `*` another meaning: use arrays, `@` and `np.block`": "asmatrix bmat matrix",
     "Works on raw memory, which is not traced: use `.flat`, `np.ndenumerate` or `np.array`": """
         from_dlpack frombuffer may_share_memory nditer nested_iters shares_memory""",
+    "Values read back would have lost their derivatives: save `without_derivative(x)`": """
+        save savetxt savez savez_compressed""",
     "Gives arrays of objects: use `np.vectorize`": "frompyfunc",
     "Removed from NumPy 2.4: use `np.isin` and `np.trapezoid`": "in1d trapz",
 }

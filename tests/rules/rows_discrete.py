@@ -1,7 +1,5 @@
 """Results with no derivative, each beside a result that has one."""
 
-import io
-
 import numpy as np
 from sample_calls import normal, row
 
@@ -9,13 +7,6 @@ POSITIONS = (np.argsort, np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.le
 TESTS = (np.isposinf, np.isneginf, np.iscomplex, np.isreal, np.iscomplexobj, np.isrealobj, np.isscalar, np.iterable)
 INTEGER_TYPES = [np.dtype(code).type for code in "?" + np.typecodes["AllInteger"]]
 TEXTS = (np.array2string, np.array_repr, np.array_str)
-
-
-def saved(x):
-    files = [io.BytesIO() for _ in range(4)]
-    for save, file in zip((np.save, np.savetxt, np.savez, np.savez_compressed), files):
-        save(file, x)
-    return x * [file.tell() > 0 for file in files]
 
 
 def typed(x):
@@ -41,6 +32,5 @@ ROWS = [
         1.23,
         compiles=False,
     ),
-    row(saved, normal(4), compiles=False),
     row(typed, normal(2), compiles=False),
 ]

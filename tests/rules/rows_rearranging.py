@@ -50,6 +50,7 @@ ROWS = [
     row(lambda a: (np.resize(a, (3, 3)), np.resize(a, 2)), normal(2, 2)),
     row(lambda a: (np.roll(a, 2), np.roll(a, -4, 1), np.roll(a, (1, 2), (0, 1)), np.roll(a, 1, (0, 1))), normal(2, 3)),
     row(lambda x, y: (np.meshgrid(x, y), np.meshgrid(x, y, [1.0], indexing="ij", sparse=True)), normal(2), normal(3)),
+    row(lambda s: (np.roll(s, 1), np.broadcast_to(np.array(s), 3)[[0, 2]], np.exp(np.array([s]).flat)), normal()),
     row(lambda x, y: np.ix_(x, y), normal(2), normal(3)),
     row(lambda a, s: np.pad(a, ((1, 0), (2, 1)), constant_values=((s, 1), (2, s))), normal(2, 3), normal()),
     row(lambda a: [np.pad(a, (4, 1), mode) for mode in ("edge", "wrap", "reflect", "symmetric")], normal(2, 3)),

@@ -1,5 +1,6 @@
 """What the rows cannot show: views and copies, ties, side effects and errors."""
 
+import io
 import math
 import statistics
 import subprocess
@@ -171,6 +172,8 @@ def test_bad_input_raises_what_numpy_raises(f):
         (lambda a: np.random.default_rng(0).gamma(abs(a)), "rejection"),
         (lambda a: np.random.default_rng(0).beta(abs(a), 1), "no derivative rule"),
         (lambda a: np.sort(a, order="x"), "order"),
+        (lambda a: np.save(io.BytesIO(), a), "no derivative rule"),
+        (lambda a: sliding_window_view(a, (1, 2), writeable=True), "overlapping"),
         (lambda a: a.tobytes(), "no derivative rule"),
     ],
 )

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import asarray
 from ..indexing import scatter
-from ..op import Array
+from ..op import Array, refuse
 from ..table import defines, linear
 from .axes import along, fixed, moveaxis
 
@@ -24,7 +24,7 @@ def diagonal_view(x: Array, offset: int) -> Array:
 
 
 def window_view(x: Array, size: int, axis: int) -> Array:
-    return np.lib.stride_tricks.sliding_window_view(x, size, axis)  # type: ignore[call-overload]
+    return np.lib.stride_tricks.sliding_window_view(x, size, axis)
 
 
 def _onto_diagonal(g: Array, x: Array, offset: int) -> Array:
@@ -78,20 +78,26 @@ def diag(v: Array, k: int = 0) -> Array:
 defines(np.diagflat)(lambda v, k=0: diag(np.reshape(asarray(v), -1), k))
 
 
+def _on_or_below(m: Array, k: int) -> Array:
+    return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)  # a vector stands for each row of a square
+
+
 @defines(np.tril)
 def tril(m: Array, k: int = 0) -> Array:
     m = asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, m.dtype.type(0))  # type: ignore[misc]
+    return np.where(_on_or_below(m, k), m, m.dtype.type(0))
 
 
 @defines(np.triu)
 def triu(m: Array, k: int = 0) -> Array:
     m = asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), m.dtype.type(0), m)  # type: ignore[misc]
+    return np.where(_on_or_below(m, k - 1), m.dtype.type(0), m)
 
 
 @defines(sliding_window_view)
-def sliding_windows(x: Array, window_shape: Any, axis: Any = None) -> Array:
+def sliding_windows(x: Array, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Array:
+    if writeable:
+        raise refuse("A write through overlapping windows cannot be followed.", "Write into the array itself.")
     x, sizes = asarray(x), np.ravel(fixed(window_shape)).tolist()
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
     if len(sizes) != len(axes):

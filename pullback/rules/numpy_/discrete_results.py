@@ -14,8 +14,7 @@ _POSITIONS = (
 )
 _TESTS = "allclose isclose array_equal array_equiv isin isposinf isneginf iscomplex isreal"
 _TEXT = "array2string array_repr array_str format_float_positional format_float_scientific"
-_FILES = "save savetxt savez savez_compressed"
-discrete(*(getattr(np, name) for name in f"{_POSITIONS} {_TESTS} {_TEXT} {_FILES}".split()))
+discrete(*(getattr(np, name) for name in f"{_POSITIONS} {_TESTS} {_TEXT}".split()))
 discrete(np.packbits, np.unpackbits, np.min_scalar_type, np.einsum_path, np.linalg.matrix_rank)
 # These take only integers, which are traced in compiled code alone.
 discrete(np.eye, np.identity, np.tri, np.indices, np.diag_indices, np.tril_indices, np.triu_indices)
@@ -35,10 +34,10 @@ def _of_same_type(value: Any) -> Any:
     """A plain stand-in for a tracer, which promotes as the tracer does."""
     if not isinstance(value, Tracer | list):
         return value
-    value = operand(value)
-    if value.__class__ in PYTHON_NUMBERS:
-        return value.__class__(0)
-    return np.zeros((), dtype_of(value)) if isinstance(value, np.ndarray) else dtype_of(value).type(0)
+    x = operand(value)
+    if x.__class__ in PYTHON_NUMBERS:
+        return x.__class__(0)
+    return np.zeros((), dtype_of(x)) if isinstance(x, np.ndarray) else dtype_of(x).type(0)
 
 
 def _define_by_type(function: Rule) -> None:

@@ -77,6 +77,6 @@ def histogramdd(sample: Any, bins: Any = 10, range: Any = None, density: bool = 
 def histogram2d(
     x: Array, y: Array, bins: Any = 10, range: Any = None, density: bool = False, weights: Array = None
 ) -> Any:
-    is_shared = np.iterable(bins) and len(bins) > 2
+    is_shared = np.iterable(bins) and len([*bins]) > 2
     counts, edges = histogramdd([x, y], [bins, bins] if is_shared else bins, range, density, weights)
     return counts, *edges

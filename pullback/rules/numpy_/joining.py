@@ -72,7 +72,7 @@ def concatenated_items(self: Any, key: Any) -> Array:
         if items[0] in ("r", "c"):
             raise refuse("This directive makes an np.matrix, which is not traced.", "Reshape the plain result.")
         given = [*map(int, items.pop(0).split(","))]
-        axis, ndmin, place = *given, *(axis, ndmin, place)[len(given) :]
+        axis, ndmin, place = given + [axis, ndmin, place][len(given) :]
     values = [_range_of(item) if isinstance(item, slice) else operand(item) for item in items]
     dtype, parts = np.result_type(*values), []
     for value in values:

@@ -28,7 +28,8 @@ def _assembled(results: list[Any], shape: Shape, dtype: Any = None) -> Array:
 
 
 def _as_python(element: Any) -> Any:
-    return element.item() if isinstance(element, np.generic | Tracer) else element
+    is_number = isinstance(element, np.generic | Tracer)
+    return element.item() if is_number else element
 
 
 @defines((np.vectorize, "__call__"), always=True)

@@ -74,7 +74,8 @@ def geomspace(
 @defines(np.arange)
 def arange(start: Array = 0, stop: Array = None, step: Array = None, dtype: Any = None) -> Array:
     """The length is a constant, so `stop` has no derivative."""
-    start, stop, step = *((0, start) if stop is None else (start, stop)), 1 if step is None else step
+    start, stop = (0, start) if stop is None else (start, stop)
+    step = 1 if step is None else step
     values = on_values(np.arange)(start, stop, step, dtype=dtype)
     if top_trace(start, step) is None or dtype_of(values).kind not in "fc":
         return values

@@ -4,6 +4,7 @@ Each definition takes from the generator exactly what a plain call would, so the
 """
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def _draw(rng: Any, name: str, *args: Any, **kwargs: Any) -> Any:
     return (reach if top_trace(*args, *kwargs.values()) is None else on_values)(method)(*args, **kwargs)
 
 
-def _defines_method(name: str) -> Any:
+def _defines_method(name: str) -> Callable[[Rule], Rule]:
     return defines(*((kind, name) for kind in (Generator, RandomState) if hasattr(kind, name)))
 
 
@@ -59,7 +60,7 @@ def _define_family(name: str, standard: str, transform: Rule, **defaults: Any) -
         else:
             base = _draw(self, standard, size=shape)
         sample = transform(base, *parameters)
-        return to_float(sample) if size is None and not shape else sample
+        return to_float(sample) if size is None and not shape else asarray(sample)
 
 
 def _constant_shape(shape: Array) -> Array:

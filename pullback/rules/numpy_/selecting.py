@@ -84,7 +84,7 @@ def select(condlist: Any, choicelist: Any, default: Array = 0) -> Array:
 def piecewise(x: Array, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
     """Each function sees only its own piece, as in NumPy: it may count them, or fail elsewhere."""
     x = asarray(x)
-    is_single = np.isscalar(condlist) or not np.iterable(condlist) or x.ndim and not np.iterable(condlist[0])
+    is_single = not np.iterable(condlist) or x.ndim and not np.iterable(next(iter(condlist)))
     conditions = [asarray(condition, bool) for condition in ([condlist] if is_single else condlist)]
     if len(funclist) == len(conditions) + 1:
         conditions.append(~np.any(np.stack(broadcast_arrays(*conditions)), axis=0))

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..scalars import to_float
 from ..table import defines, elementwise
 
 
-def _of_data(function: Any, at_least: int = 1) -> Any:
+def _of_data(function: Any, at_least: int = 1) -> Callable[[Rule], Rule]:
     """The data may be a generator, so only running it shows whether it is traced."""
 
     def register(body: Rule) -> Rule:

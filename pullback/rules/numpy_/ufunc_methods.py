@@ -74,12 +74,12 @@ def reduce(
     def as_rows(x: Array) -> Array:
         return reshape(moveaxis(np.broadcast_to(x, a.shape), axes, range(len(axes))), shape=(count, *others))
 
-    if initial is None and (where is not True or count == 0):
+    if initial is None and (where is not True or count == 0 or ufunc is np.hypot and count == 1):
         if (initial := ufunc.identity) is None:
             raise ValueError(f"reduction operation '{ufunc.__name__}' has no identity, so it needs `initial` here")
     start = None if initial is None else np.broadcast_to(asarray(initial, a.dtype), others)
     if where is not True and ufunc not in _ASSOCIATIVE:
-        result = start
+        result: Array = start
         for row, is_used in zip(as_rows(a), as_rows(where)):
             result = np.where(is_used, ufunc(result, row), result)[()]
     else:

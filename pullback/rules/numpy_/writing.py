@@ -50,6 +50,9 @@ class Flat(Wrapper):
     def _operand(self) -> Array:
         return np.ravel(self.base)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return getattr(ufunc, method)(*(self._operand() if value is self else value for value in inputs), **kwargs)
+
     def copy(self) -> Array:
         return self.base.flatten()
 
