@@ -72,7 +72,7 @@ def modules():
     found = {name: pkgutil.resolve_name(name) for name in (*NUMPY_MODULES, *OTHER_MODULES, *scipy_names)}
     for name, module in [*found.items()]:
         if name.startswith(("scipy.", "numpy.polynomial")):
-            inner = {key: getattr(module, key, None) for key in public_names(module)}
+            inner = {key: vars(module).get(key) for key in public_names(module)}
             found |= {f"{name}.{key}": part for key, part in inner.items() if isinstance(part, ModuleType)}
     table.load_families()
     return found
@@ -88,7 +88,7 @@ def first_names():
     names = {}
     for module_name, module in modules().items():
         for name in public_names(module):
-            value = getattr(module, name, None)
+            value = vars(module).get(name)  # getattr would warn in deprecated namespaces
             known = names.get(id(value))
             if known is None or known[0] == module_name and name == getattr(value, "__name__", None):
                 names[id(value)] = module_name, name

@@ -35,8 +35,9 @@ def _of_same_type(value: Any) -> Any:
     if not isinstance(value, Tracer | list):
         return value
     x = operand(value)
-    if x.__class__ in PYTHON_NUMBERS:
-        return x.__class__(0)
+    kind: Any = x.__class__
+    if kind in PYTHON_NUMBERS:
+        return kind(0)
     return np.zeros((), dtype_of(x)) if isinstance(x, np.ndarray) else dtype_of(x).type(0)
 
 
