@@ -12,6 +12,8 @@ from types import ModuleType
 import numpy as np
 
 from pullback.rules import scipy_, surface, table
+from pullback.rules.scipy_.stats_continuous import CONTINUOUS
+from pullback.rules.scipy_.stats_discrete import DISCRETE
 
 NUMPY_MODULES = ("numpy", "numpy.linalg", "numpy.fft")
 OTHER_MODULES = "numpy.lib.stride_tricks numpy.emath numpy.polynomial math cmath statistics builtins pandas".split()
@@ -114,6 +116,16 @@ def full_name(function):
     return ".".join(place_of(function))
 
 
+def exists(function):
+    """A rule that two classes share may name a method that only one has, or that it refuses for the other."""
+    if not isinstance(function, tuple):
+        return True
+    kind, name = function
+    if kind.__name__ == "rv_discrete" and name in ("ppf", "isf", "median", "interval", "entropy"):
+        return False
+    return any(hasattr(owner, name) for owner in (kind, *kind.__subclasses__()))
+
+
 def functions_with_rules():
     """The keys of the table, less the rules that users of this process have added."""
     modules()
@@ -122,7 +134,7 @@ def functions_with_rules():
         for function, definition in table.DEFINITIONS.items()
         if not str(getattr(definition.body, "__module__", None)).startswith("pullback.operators")
     }
-    return built_in | {*table.UFUNC_OPS}
+    return {*filter(exists, built_in), *table.UFUNC_OPS}
 
 
 def numpy_names_without_rules():
@@ -146,6 +158,8 @@ def page():
         if name in ("__call__", "__getitem__") and heading in ("numpy.vectorize", "numpy.r_", "numpy.c_"):
             heading, name = heading.split(".")
         sections[heading].add(name)
+    sections["scipy.stats, continuous distributions"] = {*CONTINUOUS}
+    sections["scipy.stats, discrete distributions"] = {*DISCRETE}
     members = {name for name in dir(np.ndarray) if not name.startswith("_")}
     refused = {name for name in members - {*surface.METHODS, *surface.ATTRIBUTES} if not hasattr(surface.Numeric, name)}
     refused -= {"shape", "dtype", "flags", "strides"}  # each engine's tracer has these
