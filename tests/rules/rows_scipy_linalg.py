@@ -90,4 +90,5 @@ ROWS = [
     row(lambda a: linalg.polar(a), np.eye(2)),
     row(lambda a: linalg.polar(a, "left"), normal(2, 3)),
     row(lambda a, b: linalg.orthogonal_procrustes(a, b), normal(4, 2), normal(4, 2)),
+    row(lambda x: linalg.eigh(np.outer(x, x) + np.eye(3))[1][:, -1] ** 2, normal(3), order=1),
 ]

@@ -41,4 +41,5 @@ ROWS = [
     row(lambda x: signal.detrend(x) + signal.detrend(x, 0, "constant"), normal(2, 4)),
     row(lambda x: (signal.hilbert(x), signal.hilbert(x, 5, axis=0)), normal(3, 4)),
     row(lambda x: signal.medfilt(x) + signal.medfilt2d(x, (1, 3)), normal(3, 4)),
+    row(lambda cutoff: (signal.butter(3, cutoff), signal.butter(2, cutoff, "high", fs=5.0)), 0.3),
 ]

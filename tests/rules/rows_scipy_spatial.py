@@ -2,7 +2,9 @@ import numpy as np
 import scipy.spatial
 from sample_calls import normal, positive, positive_definite, row
 from scipy.spatial import distance
+from scipy.spatial.transform import Rotation
 
+TURN = Rotation.from_rotvec([0.3, -0.2, 0.8])
 WEIGHTED = "euclidean sqeuclidean cityblock cosine correlation canberra braycurtis".split()
 
 
@@ -29,4 +31,15 @@ ROWS = [
     row(lambda u, v, s: distance.seuclidean(u, v, s), normal(2), normal(2), positive(2)),
     row(lambda u, v, m: distance.mahalanobis(u, v, m), normal(2), normal(2), positive_definite(2)),
     row(lambda p, q: distance.jensenshannon(p, q, 2.0), positive(3, 2), positive(3, 2)),
+    row(lambda r, v: Rotation.from_rotvec(r).apply(v), normal(2, 3), normal(3)),
+    row(lambda r: (Rotation.from_rotvec(r).as_matrix(), Rotation.from_rotvec(r).as_rotvec()), np.zeros(3)),
+    row(lambda r: Rotation.from_rotvec(r, degrees=True).as_rotvec(degrees=True), np.array([0.3, -0.4, 0.9])),
+    row(lambda q: Rotation.from_quat(q, scalar_first=True)[1].inv().as_rotvec(), normal(2, 4)),
+    row(lambda a: (Rotation.from_euler("ZYX", a) * TURN).as_quat(), normal(3)),
+    row(lambda a: (TURN * Rotation.from_euler("xz", a)).magnitude(), normal(2, 2)),
+    row(
+        lambda a, v: Rotation.from_euler("z", a, degrees=True).apply(v) + TURN.apply(v, inverse=True),
+        30.0,
+        normal(2, 3),
+    ),
 ]

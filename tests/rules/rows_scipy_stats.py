@@ -42,6 +42,8 @@ def summary(dist, shapes, methods):
     return row(lambda *p: [getattr(dist, method)(*p) for method in methods], *shapes, 0.2, 1.5)
 
 
+PLAIN_KDE = stats.gaussian_kde([0.3, -1.0, 0.9])
+PLAIN_POISSON = stats.poisson(2.0)
 PLAIN_GAMMA = stats.gamma(2.0, scale=0.7)
 PLAIN_NORMAL = stats.multivariate_normal(normal(2), positive_definite(2))
 PLAIN_STUDENT = stats.multivariate_t(normal(2), positive_definite(2), df=4)
@@ -91,4 +93,17 @@ ROWS = [
     row(lambda x, w: stats.gmean(x, weights=w) + stats.hmean(x), positive(4), positive(4)),
     row(lambda p, q: stats.entropy(p, base=2) + stats.entropy(p, q), positive(3, 2), positive(3, 1)),
     row(lambda x, power: stats.boxcox(x, power), positive(3), 0.4),
+    row(lambda x, y: (*stats.pearsonr(x, y), *stats.linregress(x, y)), normal(5), normal(5)),
+    row(lambda mu: stats.poisson.pmf(COUNTS, mu * np.array([[0], [1]])) + stats.poisson.cdf(2, 0 * mu), 1.5),
+    row(lambda m, s: stats.norm.pdf([-np.inf, 0, np.inf], m, s), normal(), positive()),
+    row(lambda data, x: stats.gaussian_kde(data)(x) + PLAIN_KDE.logpdf(x), normal(4), normal(2)),
+    row(lambda data, h, w: stats.gaussian_kde(data, h, w).pdf([0.0, 1.0]), normal(2, 4), 0.7, positive(4)),
+    row(lambda data: stats.gaussian_kde(data, "silverman").evaluate(data), normal(2, 4)),
+    row(lambda x: PLAIN_KDE(x) + PLAIN_KDE.pdf(x) + PLAIN_KDE.evaluate(x), normal(2)),
+    row(lambda x: [getattr(PLAIN_GAMMA, name)(x) for name in ("pdf", "sf", "logcdf", "logsf", "isf", "interval")], 0.4),
+    row(
+        lambda k, mu: PLAIN_POISSON.pmf(np.rint(k)) * PLAIN_POISSON.logpmf(np.rint(k)) * stats.poisson.freeze(mu).std(),
+        2.0,
+        1.5,
+    ),
 ]

@@ -64,6 +64,13 @@ def test_slopes_in_the_tails(function, x, expected):
     assert pb.gradient(lambda x: function(x), x) == pytest.approx(expected, rel=1e-11, abs=0)
 
 
+def test_a_mass_has_its_slope_where_it_is_zero():
+    np.testing.assert_allclose(
+        pb.jacobian(lambda p: stats.binom.pmf([0, 1, 2, 1000], 2000, p), 0.0), [-2000, 2000, 0, 0]
+    )
+    np.testing.assert_allclose(pb.jacobian(lambda mu: stats.poisson.pmf([0, 1, 2], mu), 0.0), [-1, 1, 0])
+
+
 def test_invalid_parameters_give_nan():
     assert np.isnan(pb.value_with_gradient(lambda s: stats.norm.logpdf(1.0, scale=s), -1.0)).all()
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..indexing import getitem
 from ..op import Array, Rule, dtype_of, operand, refuse
-from ..table import general
+from ..table import defines, general
 
 
 def inexact(value: Any) -> Array:
@@ -62,3 +62,11 @@ def weighted_corners(values: Array, taps: Sequence[Sequence[tuple[Array, Array]]
         for index, weights in (zip(*corner) for corner in itertools.product(*taps))
     )
     return functools.reduce(operator.add, terms)
+
+
+def define_methods(kind: type, convert: Rule, *names: str) -> None:
+    """The methods of SciPy's own object, for when only their arguments are traced."""
+    for name in names:
+        defines((kind, name))(
+            lambda plain, /, *args, _name=name, **kwargs: getattr(convert(plain), _name)(*args, **kwargs)
+        )

@@ -45,7 +45,7 @@ def _end_equation(end: Any, h: Array, chords: Array, sign: int) -> tuple[Array, 
             return 1.0, 0.0, chords[0]
         span = h[0] + h[1]
         return h[1], span, ((h[0] + 2 * span) * h[1] * chords[0] + h[0] ** 2 * chords[1]) / span
-    order, value = _NAMED_ENDS.get(end, end) if isinstance(end, str) else end
+    order, value = _NAMED_ENDS[end] if isinstance(end, str) else end
     if order not in (1, 2):
         raise ValueError("The specified derivative order must be 1 or 2.")
     value = np.broadcast_to(double(value), chords.shape[1:])

@@ -8,9 +8,9 @@ from scipy import interpolate
 
 from ..arrays import array, asarray
 from ..indexing import getitem
-from ..op import Array, Rule, Wrapper, no_rule
+from ..op import Array, Wrapper, no_rule
 from ..table import defines
-from .common import checked, double, unsupported
+from .common import checked, define_methods, double, unsupported
 
 
 def column(values: Array, like: Array) -> Array:
@@ -123,7 +123,7 @@ class Piecewise(Curve):
         widths, areas = column(self.x[1:] - self.x[:-1], rows[0]), 0.0
         for row in rows:
             areas = (areas + row) * widths
-        before = np.concatenate([np.zeros_like(rows[0][:1]), np.cumsum(areas, axis=0)[:-1]])  # type: ignore[index]
+        before = np.concatenate([np.zeros_like(rows[0][:1]), np.cumsum(areas, axis=0)[:-1]])
         return Piecewise(np.stack([*rows, before]), self.x, self.extrapolate, self.axis)
 
 
@@ -133,7 +133,8 @@ def basis(t: Array, k: int, x: Array, nu: int = 0) -> tuple[Array, list[Array]]:
     near = [getitem(t, index=first + i) for i in range(1, 2 * k + 1)]
     values = [np.ones(np.shape(x)) * (nu <= k)]
     for degree in range(1, k + 1):
-        raised, carried = [], 0.0
+        raised = []
+        carried: Array = 0.0
         for i, value in enumerate(values):
             left, right = near[k + i - degree], near[k + i]
             share = value / (right - left)
@@ -211,15 +212,10 @@ def _from_ppoly(plain: Any) -> Curve:
     return Piecewise(plain.c, plain.x, plain.extrapolate, plain.axis)
 
 
-def define_methods(kind: type, convert: Rule, *names: str) -> None:
-    """The methods of SciPy's own object, for when only their arguments are traced."""
-    for name in names:
-        defines((kind, name))(
-            lambda plain, /, *args, _name=name, **kwargs: getattr(convert(plain), _name)(*args, **kwargs)
-        )
-
-
 define_methods(interpolate.PPoly, _from_ppoly, "__call__", "integrate")
 define_methods(
-    interpolate.BSpline, lambda plain: Spline(*plain.tck, plain.extrapolate, plain.axis), "__call__", "integrate"
+    interpolate.BSpline,
+    lambda plain: Spline(plain.t, plain.c, plain.k, plain.extrapolate, plain.axis),
+    "__call__",
+    "integrate",
 )

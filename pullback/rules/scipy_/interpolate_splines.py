@@ -8,8 +8,8 @@ from scipy import interpolate
 from ..indexing import scatter
 from ..op import Array
 from ..table import defines
-from .common import checked, double, unsupported
-from .interpolate_curves import Interpolant, Spline, basis, define_methods, samples
+from .common import checked, define_methods, double, unsupported
+from .interpolate_curves import Interpolant, Spline, basis, samples
 from .linalg_banded import solve_banded
 
 _NAMED_ENDS = {"natural": [(2, 0.0)], "clamped": [(1, 0.0)], "not-a-knot": [], None: []}
@@ -52,6 +52,11 @@ def interpolating_spline(
     right = np.concatenate([wanted for _, _, wanted in equations])
     c = solve_banded((k, k), band, np.reshape(right, (n, -1)), check_finite=check_finite)
     return Spline(t, np.reshape(c, right.shape), k, True, axis)
+
+
+def spline_of(tck: Any) -> Spline:
+    t, c, k = tck
+    return Spline(t, c, k, True, 0)
 
 
 class Fitpack(Interpolant):
@@ -112,7 +117,7 @@ def splev(x: Array, tck: Any, der: int = 0, ext: int = 0) -> Any:
 
 define_methods(
     interpolate.UnivariateSpline,
-    lambda plain: Fitpack(Spline(*plain._eval_args, True, 0), plain.ext),
+    lambda plain: Fitpack(spline_of(plain._eval_args), plain.ext),
     "__call__",
     "integral",
 )

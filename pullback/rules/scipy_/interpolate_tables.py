@@ -10,9 +10,9 @@ from ..indexing import getitem
 from ..op import Array
 from ..shaping import cast
 from ..table import defines
-from .common import along, checked, double, inexact, unsupported, weighted_corners
-from .interpolate_curves import Interpolant, Spline, cell_of, column, define_methods, placed
-from .interpolate_splines import interpolating_spline
+from .common import along, checked, define_methods, double, inexact, unsupported, weighted_corners
+from .interpolate_curves import Interpolant, Spline, cell_of, column, placed
+from .interpolate_splines import interpolating_spline, spline_of
 
 _ORDERS = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
 _STEPS = ("nearest", "nearest-up", "previous", "next")
@@ -47,7 +47,7 @@ class Table(Interpolant):
             raise ValueError("Cannot extrapolate and raise at the same time.")
         self.bounds_error = not self._extrapolates if bounds_error is None else bounds_error
         if isinstance(kind, int) or kind in _ORDERS:
-            kind = interpolating_spline(self.x, self._rows, _ORDERS.get(kind, kind), check_finite=False)  # type: ignore[arg-type]
+            kind = interpolating_spline(self.x, self._rows, _ORDERS.get(kind, kind), check_finite=False)
         elif not isinstance(kind, Spline) and kind not in ("linear", *_STEPS):
             raise NotImplementedError(f"{kind} is unsupported: Use fitpack routines for other types.")
         self._kind = kind
@@ -84,7 +84,7 @@ class Table(Interpolant):
 
 
 def _from_interp1d(plain: Any) -> Table:
-    kind = Spline(*plain._spline.tck, True, 0) if plain._kind == "spline" else plain._kind
+    kind = spline_of(plain._spline.tck) if plain._kind == "spline" else plain._kind
     return Table(plain.x, plain.y, kind, plain.axis, False, plain.bounds_error, plain.fill_value, True)
 
 

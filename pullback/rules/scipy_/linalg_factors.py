@@ -48,12 +48,26 @@ def eigh(
         vectors = solve_triangular(factor, vectors, trans="C", lower=True, check_finite=False)
     subset = None if subset_by_index is None else tuple(subset_by_index)
     change = on_values(change_to_scipy_basis)(vectors, a, b, lower, subset, driver)
-    return values[..., chosen], vectors[..., chosen] @ change[..., chosen, :]
+    vectors, change = vectors[..., chosen], change[..., chosen, :]
+    # A product would tie a simple eigenvalue's vector to those of repeated ones, which have no derivative.
+    is_simple = np.sum(change != 0, axis=-2, keepdims=True) == 1
+    signs = np.expand_dims(np.linalg.diagonal(change), -2)
+    return values[..., chosen], np.where(is_simple & (signs != 0), vectors * signs, vectors @ change)
 
 
 @defines(linalg.eigvalsh)
-def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
-    return eigh(a, b, eigvals_only=True, **options)
+def eigvalsh(
+    a: Array,
+    b: Array = None,
+    *,
+    lower: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    subset_by_index: Any = None,
+    driver: str | None = None,
+) -> Array:
+    return eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite, subset_by_index=subset_by_index)
 
 
 def _tridiagonal(d: Array, e: Array) -> Array:
@@ -107,8 +121,8 @@ def eigvals(a: Array, b: Array = None, overwrite_a: bool = False, check_finite: 
 def svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
-    found = np.linalg.svd(matrices(check_finite, a)[0], full_matrices, compute_uv)
-    return tuple(found) if compute_uv else found
+    (a,) = matrices(check_finite, a)
+    return tuple(np.linalg.svd(a, full_matrices)) if compute_uv else np.linalg.svdvals(a)
 
 
 defines(linalg.svdvals)(lambda a, overwrite_a=False, check_finite=True: svd(a, False, False, False, check_finite))
@@ -140,7 +154,7 @@ def lstsq(
 
 
 @defines(linalg.pinv)
-def pinv(a: Array, *, rtol: float | None = None, check_finite: bool = True) -> Array:
+def pinv(a: Array, *, rtol: Any = None, check_finite: bool = True) -> Array:
     return np.linalg.pinv(matrices(check_finite, a)[0], rtol=rtol)
 
 

@@ -61,7 +61,7 @@ sylvester: Op = general(sylvester_solution, joint=_sylvester_pullback)
 _stein: Op = general(linalg.solve_discrete_lyapunov, joint=_stein_pullback)
 _square_root = general(linalg.sqrtm, lambda g, y, a: sylvester(y.mT, y.mT, g))
 
-defines(linalg.expm)(lambda A: exponential(inexact(A)))
+defines(linalg.expm)(lambda A: exponential(np.atleast_2d(inexact(A))))
 defines(linalg.logm)(lambda A: _logarithm(inexact(A)))
 defines(linalg.sqrtm)(lambda A: _square_root(inexact(A)))
 defines(linalg.sinhm)(lambda A: 0.5 * (exponential(inexact(A)) - exponential(-inexact(A))))

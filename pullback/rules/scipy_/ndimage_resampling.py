@@ -66,8 +66,17 @@ def _per_axis(values: Any, ndim: int) -> Array:
 
 
 @defines(ndimage.shift)
-def shift(input: Array, shift: Array, *args: Any, **kwargs: Any) -> Array:
-    return map_coordinates(input, np.indices(np.shape(input)) - _per_axis(shift, np.ndim(input)), *args, **kwargs)
+def shift(
+    input: Array,
+    shift: Array,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: Array = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    positions = np.indices(np.shape(input)) - _per_axis(shift, np.ndim(input))
+    return map_coordinates(input, positions, output, order, mode, cval, prefilter)
 
 
 @defines(ndimage.affine_transform)
@@ -77,8 +86,10 @@ def affine_transform(
     offset: Array = 0.0,
     output_shape: Any = None,
     output: Any = None,
-    *args: Any,
-    **kwargs: Any,
+    order: int = 3,
+    mode: str = "constant",
+    cval: Array = 0.0,
+    prefilter: bool = True,
 ) -> Array:
     matrix, ndim = double(matrix), np.ndim(input)
     if matrix.ndim == 2 and matrix.shape[1] == ndim + 1:
@@ -87,12 +98,20 @@ def affine_transform(
         output_shape = np.shape(output if isinstance(output, np.ndarray) else input)
     grid = np.indices(output_shape, float)
     moved = _per_axis(matrix, ndim) * grid if matrix.ndim == 1 else np.tensordot(matrix, grid, 1)
-    return map_coordinates(input, moved + _per_axis(offset, ndim), output, *args, **kwargs)
+    return map_coordinates(input, moved + _per_axis(offset, ndim), output, order, mode, cval, prefilter)
 
 
 @defines(ndimage.zoom)
-def zoom(input: Array, zoom: Any, *args: Any, **kwargs: Any) -> Array:
+def zoom(
+    input: Array,
+    zoom: Any,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: Array = 0.0,
+    prefilter: bool = True,
+) -> Array:
     shape = np.shape(input)
     new_shape = [round(n * factor) for n, factor in zip(shape, each(zoom, len(shape)))]
     steps = [(n - 1) / (m - 1) if m > 1 else 1.0 for n, m in zip(shape, new_shape)]
-    return affine_transform(input, steps, 0.0, new_shape, *args, **kwargs)
+    return affine_transform(input, steps, 0.0, new_shape, output, order, mode, cval, prefilter)

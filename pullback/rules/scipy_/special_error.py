@@ -21,7 +21,8 @@ def normal_log_density(x: Array) -> Array:
 def _tail_series(x: Array, is_far: Array, sign: int) -> Array:
     """u + 3 u**2 + 15 u**3 + ... with u = sign / (2 x**2): what is left of a slope whose leading terms cancel."""
     inverse = 1 / np.where(is_far, x, FAR)
-    u, total = sign * 0.5 * inverse * inverse, 0
+    u = sign * 0.5 * inverse * inverse
+    total: Array = 0
     for odd in range(15, 0, -2):
         total = odd * u * (1 + total)
     return total

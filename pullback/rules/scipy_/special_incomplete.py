@@ -29,10 +29,21 @@ def _mean(values: Array, log_density: Array) -> Array:
     return np.sum(weights * values, axis=-1) / np.sum(weights, axis=-1)
 
 
+def _power_at_zero(base: Array, power: Array) -> Array:
+    """`base ** power` where the base is zero, and 1 elsewhere. A logarithm there would lose the slopes."""
+    return np.power(np.where(base == 0, base, 1), power)
+
+
+def _vanishing(log: Array, factor: Array) -> Array:
+    """exp(log) * factor, with no overflow where the factor is zero."""
+    return np.exp(np.where((factor == 0) & (log > 80), 80, log)) * factor
+
+
 def gamma_density(a: Array, x: Array) -> Array:
     is_infinite = np.isinf(x)
     x = np.where(is_infinite, 1, x)
-    return np.where(is_infinite, 0, np.exp(special.xlogy(a - 1, x) - x - special.gammaln(a)))
+    log = (a - 1) * np.log(np.where(x == 0, 1, x)) - x - special.gammaln(a)
+    return np.where(is_infinite, 0, _vanishing(log, _power_at_zero(x, a - 1)))
 
 
 def gamma_by_shape(a: Array, x: Array) -> Array:
@@ -52,13 +63,14 @@ def gamma_by_shape(a: Array, x: Array) -> Array:
 
 
 def beta_density(a: Array, b: Array, x: Array) -> Array:
-    return np.exp(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b))
+    log = (a - 1) * np.log(np.where(x == 0, 1, x)) + (b - 1) * np.log1p(np.where(x == 1, 0, -x))
+    return _vanishing(log - special.betaln(a, b), _power_at_zero(x, a - 1) * _power_at_zero(1 - x, b - 1))
 
 
 def _lower_beta_by_shapes(a: Array, b: Array, x: Array, rest: Array) -> tuple[Array, Array]:
     """The derivatives of betainc(a, b, x) in a and b, left of the mode. `rest` is 1 - x."""
-    is_small = x < 0.5  # only the smaller of x and rest has all its digits
-    least = np.where(is_small, x, rest)
+    is_small: Array = x < 0.5  # only the smaller of x and rest has all its digits
+    least: Array = np.where(is_small, x, rest)
     log_x = np.where(is_small, np.log(least), np.log1p(-least))
     log_rest = np.where(is_small, np.log1p(-least), np.log(least))
     shape = a + 1  # as for the gamma function, the recurrence in a makes the density fall fast

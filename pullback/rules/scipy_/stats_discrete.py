@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import betainc, betaincc, betaln, gammainc, gammaincc, gammaln, xlog1py, xlogy
 
 from ..op import Array
+from .special_incomplete import beta_density, gamma_density
 from .stats_tails import Family, from_both, from_logs, log_complement
 
 
@@ -31,6 +32,7 @@ DISCRETE: dict[str, Family] = {
         mean=lambda mu: mu,
         var=lambda mu: mu,
         valid=lambda mu: mu >= 0,
+        mass=lambda k, mu: gamma_density(k + 1, mu),
     ),
     "bernoulli": Family(
         lambda k, p: xlogy(k, p) + xlog1py(1 - k, -p),
@@ -39,6 +41,7 @@ DISCRETE: dict[str, Family] = {
         lambda p: p,
         lambda p: p * (1 - p),
         valid=_is_probability,
+        mass=lambda k, p: k * p + (1 - k) * (1 - p),
     ),
     "binom": Family(
         lambda k, n, p: log_choose(np.floor(n), k) + xlogy(k, p) + xlog1py(np.floor(n) - k, -p),
@@ -49,6 +52,7 @@ DISCRETE: dict[str, Family] = {
         lambda n, p: np.floor(n) * p,
         lambda n, p: np.floor(n) * p * (1 - p),
         valid=lambda n, p: _is_count(n) & _is_probability(p),
+        mass=lambda k, n, p: beta_density(k + 1, np.floor(n) - k + 1, p) / (np.floor(n) + 1),
     ),
     "nbinom": Family(
         lambda k, n, p: -betaln(n, k + 1) - np.log(n + k) + n * np.log(p) + xlog1py(k, -p),
@@ -56,6 +60,7 @@ DISCRETE: dict[str, Family] = {
         mean=lambda n, p: n * (1 - p) / p,
         var=lambda n, p: n * (1 - p) / (p * p),
         valid=lambda n, p: (n > 0) & (p > 0) & (p <= 1),
+        mass=lambda k, n, p: beta_density(n, k + 1, p) * p / (n + k),
     ),
     "geom": Family(
         lambda k, p: xlog1py(k - 1, -p) + np.log(p),
@@ -64,6 +69,7 @@ DISCRETE: dict[str, Family] = {
         lambda p: 1 / p,
         lambda p: (1 - p) / (p * p),
         valid=lambda p: (p > 0) & (p <= 1),
+        mass=lambda k, p: p * np.power(1 - p, k - 1),
     ),
     "betabinom": Family(
         _beta_binomial_log_mass,

@@ -9,7 +9,7 @@ from scipy.special import gammaln, psi, xlogy
 
 from ..op import Array, Wrapper, no_rule
 from ..shaping import same_extent
-from ..table import defines, on_values
+from ..table import Definition, defines, on_values
 from .common import checked, double
 from .linalg_solving import mirrored, solve_triangular
 from .special_error import LOG_ROOT_TWO_PI
@@ -178,7 +178,8 @@ class InverseWishart(Wishart):
 
 def _define(kind: type[_Multivariate], example: Any, densities: str, summaries: str = "") -> None:
     generator = type(getattr(stats, kind._name))
-    defines((generator, "__call__"))(lambda _, /, *args, **kwargs: kind(*args, **kwargs))
+    freeze = Definition(generator, kind)  # refuses the keywords that `kind` lacks; a seed matters only to rvs
+    defines((generator, "__call__"))(lambda _, /, *args, seed=None, **kwargs: freeze(*args, **kwargs))
     for name in densities.split():
         _define_density(kind, generator, type(example), name)
     for name in summaries.split():

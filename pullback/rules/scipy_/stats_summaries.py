@@ -1,15 +1,28 @@
 """Statistics of a sample."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
 from ..op import Array
 from ..table import defines, discrete
-from .common import inexact
+from .common import inexact, unsupported
 
 discrete(stats.rankdata)
+
+
+class Correlation(NamedTuple):
+    statistic: Array
+    pvalue: Array
+
+
+class Regression(NamedTuple):
+    slope: Array
+    intercept: Array
+    rvalue: Array
+    pvalue: Array
+    stderr: Array
 
 
 def _count(a: Array, axis: Any) -> Any:
@@ -71,3 +84,30 @@ def entropy(pk: Array, qk: Array = None, base: Array = None, axis: int = 0) -> A
 @defines(stats.boxcox)
 def boxcox(x: Array, lmbda: Array) -> Array:
     return special.boxcox(inexact(x), lmbda)
+
+
+def _correlation(x: Array, y: Array) -> tuple[Array, Array]:
+    """Pearson's coefficient of two vectors, and its two-sided p-value."""
+    r, freedom = np.corrcoef(x, y)[0, 1], x.shape[0] - 2
+    return r, 2 * special.betaincc(freedom / 2, freedom / 2, (1 + np.abs(r)) / 2) if freedom else np.float64(1)
+
+
+def _vectors(name: str, *samples: Array) -> list[Array]:
+    vectors = [*map(inexact, samples)]
+    if any(vector.ndim != 1 for vector in vectors):
+        raise unsupported(f"stats.{name}", "on several samples at once", "Pass one pair of vectors at a time.")
+    return vectors
+
+
+@defines(stats.pearsonr)
+def pearsonr(x: Array, y: Array) -> Any:
+    return Correlation(*_correlation(*_vectors("pearsonr", x, y)))
+
+
+@defines(stats.linregress)
+def linregress(x: Array, y: Array) -> Any:
+    x, y = _vectors("linregress", x, y)
+    (xx, xy), (_, yy) = np.cov(x, y, bias=True)
+    slope, (r, p) = xy / xx, _correlation(x, y)
+    error = np.sqrt((1 - r) * (1 + r) * yy / xx / (x.shape[0] - 2)) if x.shape[0] > 2 else np.float64(0)
+    return Regression(slope, np.mean(y) - slope * np.mean(x), r, p, error)

@@ -33,7 +33,7 @@ def all_positive(*shapes: Array) -> Array:
 
 @dataclass(frozen=True)
 class Family:
-    """A distribution with loc 0 and scale 1. All but `log_density` and `tails` take only the shape parameters."""
+    """A standard distribution. A density or a tail takes a point, then the shapes; the rest only those."""
 
     log_density: Rule
     tails: Tails | None
@@ -42,6 +42,7 @@ class Family:
     var: Rule | None = None
     entropy: Rule | None = None
     valid: Rule = all_positive
+    mass: Rule | None = None  # in place of exp(log_density), which has no slope where it is zero
     is_open: bool = False  # the density is zero at the ends of the support, whatever its formula says
 
     def ends(self, *shapes: Array) -> tuple[Array, Array]:

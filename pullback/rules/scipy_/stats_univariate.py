@@ -75,28 +75,32 @@ class Frozen(Wrapper):
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return formula(np.where(is_outside, harmless, z), *self._shapes)
 
+    def _log_density(self, z: Array) -> Array:
+        low, high = self._ends
+        is_outside = (z <= low) | (z >= high) if self._family.is_open else (z < low) | (z > high) | np.isinf(z)
+        log = self._inside(self._family.log_density, z, is_outside)
+        # An end at which the density vanishes counts as outside, and takes its slopes from that side.
+        return np.where(is_outside | (log == -np.inf), -np.inf, log)
+
     def logpdf(self, x: Array) -> Array:
-        z, (low, high) = self._standard(x), self._ends
-        if self._family.support == (-np.inf, np.inf):
-            log = self._family.log_density(z, *self._shapes)
-        else:
-            is_outside = (z <= low) | (z >= high) if self._family.is_open else (z < low) | (z > high) | np.isinf(z)
-            log = self._inside(self._family.log_density, z, is_outside)
-            # An end at which the density vanishes counts as outside: no parameter but loc can change it there.
-            log = np.where(is_outside | (log == -np.inf), -np.inf, log)
+        z, is_unbounded = self._standard(x), self._family.support == (-np.inf, np.inf)
+        log = self._family.log_density(z, *self._shapes) if is_unbounded else self._log_density(z)
         return self._finished(log - np.log(np.abs(self._scale)))
 
-    def logpmf(self, k: Array) -> Array:
+    def pdf(self, x: Array) -> Array:
+        return self._finished(np.exp(self._log_density(self._standard(x))) / self._scale)
+
+    def _at_counts(self, formula: Rule, k: Array, elsewhere: float) -> Array:
         z, (low, high) = self._standard(k), self._ends
         count = np.floor(z)
         is_outside = (z < low) | (z > high) | (count < z) | np.isinf(z)
-        return self._finished(np.where(is_outside, -np.inf, self._inside(self._family.log_density, count, is_outside)))
+        return self._finished(np.where(is_outside, elsewhere, self._inside(formula, count, is_outside)))
 
-    def pdf(self, x: Array) -> Array:
-        return np.exp(self.logpdf(x))
+    def logpmf(self, k: Array) -> Array:
+        return self._at_counts(self._family.log_density, k, -np.inf)
 
     def pmf(self, k: Array) -> Array:
-        return np.exp(self.logpmf(k))
+        return self._at_counts(self._family.mass, k, 0.0) if self._family.mass else np.exp(self.logpmf(k))
 
     def _tail(self, name: str, x: Array) -> Array:
         z, (low, high) = self._standard(x), self._ends
@@ -202,4 +206,4 @@ defines(*[(kind, name) for kind in (stats.rv_continuous, stats.rv_discrete) for 
 @defines((stats.rv_continuous, "rvs"))
 def draws(dist: Any, /, *args: Any, size: Any = None, random_state: Any = None, **kwargs: Any) -> Array:
     count = dist.numargs + 2  # size may follow loc and scale by position
-    return Frozen(dist, *args[:count], **kwargs).rvs(*args[count:] or [size], random_state=random_state)
+    return Frozen(dist, *args[:count], **kwargs).rvs(args[count] if len(args) > count else size, random_state)
