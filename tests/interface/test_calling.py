@@ -1,6 +1,7 @@
 """How operators are called: the point, `wrt`, integers, and bad input."""
 
 import inspect
+import json
 import math
 import pickle
 import traceback
@@ -198,6 +199,14 @@ def test_users_exception_passes_through_with_their_line():
         pb.gradient(f, 1.0)
     last = traceback.extract_tb(caught.tb)[-1]
     assert caught.value is problem and (last.filename, last.name, last.line) == (__file__, "f", "raise problem")
+
+
+def test_users_exception_passes_through_a_library_that_has_no_rule():
+    def encode(value):
+        raise TypeError("mine")
+
+    with pytest.raises(TypeError, match="mine"):
+        pb.gradient(lambda x: json.dumps(x, default=encode), np.ones(2))
 
 
 def test_faults_raise_what_python_raises(on_engine):

@@ -177,7 +177,7 @@ def real_math(x):
 def complex_math(x):
     z = complex(x[0], x[1])
     size, angle = cmath.polar(cmath.sqrt(z) + cmath.exp(z) * cmath.log(z))
-    return size * angle + (z.conjugate() ** x[2]).imag + (float(x[2]) ** 0.5).imag
+    return size * angle + (z.conjugate() ** x[2]).imag
 
 
 @case
@@ -242,6 +242,9 @@ class Quantity:
     def __neg__(self):
         return math.exp(self.value)
 
+    def __invert__(self):
+        return math.atan(self.value)
+
     def __lt__(self, other):
         return self.value < other.value
 
@@ -258,7 +261,7 @@ class Quantity:
 @case
 def operator_methods(x):
     q = min(Quantity(v) for v in x)
-    return x[0] * q + abs(q) * -q
+    return x[0] * q + abs(q) * -q + ~q
 
 
 @case
@@ -269,7 +272,7 @@ def conversion_and_attribute_methods(x):
 @case
 def iteration_methods(x):
     s, c = Quantity(x[0])
-    return s * c + math.atan2(*Quantity(x[1])) + sum(Quantity(x[2])) + list(Quantity(x[2]))[0]
+    return s * c + math.atan2(*Quantity(x[1])) + sum(Quantity(x[2])) + next(itertools.pairwise(Quantity(x[2])))[0]
 
 
 def doubled(function):

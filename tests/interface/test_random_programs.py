@@ -2,7 +2,6 @@
 
 import random
 
-import numpy as np
 import pytest
 from finite_differences import assert_derivatives_are_right
 
