@@ -36,7 +36,7 @@ WITHOUT_A_RULE = {
         object_ recarray record str_ timedelta64 void""",
     "`np.matrix` gives `*` another meaning: use arrays, `@` and `np.block`": "asmatrix bmat matrix",
     "Works on raw memory, which is not traced: use `.flat`, `np.ndenumerate` or `np.array`": """
-        from_dlpack frombuffer may_share_memory nditer nested_iters shares_memory""",
+        from_dlpack frombuffer may_share_memory nested_iters shares_memory""",
     "Values read back would have lost their derivatives: save `without_derivative(x)`": """
         save savetxt savez savez_compressed""",
     "Gives arrays of objects: use `np.vectorize`": "frompyfunc",

@@ -36,6 +36,19 @@ def frozen(a):
     return a.to_device(a.device) * a
 
 
+def iterated(a, v):
+    out, total = np.zeros(a.shape), 0.0
+    with np.nditer([a, v, out], op_flags=[["readonly"], ["readonly"], ["writeonly"]]) as elements:
+        for x, y, z in elements:
+            z[...] = x * y
+    walk = np.nditer(out.T, ["multi_index"], ["readwrite"])
+    while not walk.finished:
+        total = 0.5 * total + walk[0] * walk.multi_index[0]
+        walk[0] = total
+        walk.iternext()
+    return out, [x * 1 for x in np.nditer(a, order="F")]
+
+
 def huber(r, delta=1.0):
     return 0.5 * r * r if abs(r) < delta else delta * (abs(r) - 0.5 * delta)
 
@@ -71,6 +84,7 @@ ROWS = [
     row(lambda z: z.view(float) ** 2, complex_normal(3)),
     row(lambda x: as_strided(x, (3, 2), (2 * x.itemsize, x.itemsize)) ** 2, normal(7), compiles=False),
     row(lambda a: a.compress([False, True], axis=0), normal(2, 3), compiles=False),
+    row(iterated, normal(2, 3), normal(3), compiles=False),
     row(frozen, normal(2), compiles=False),
     row(lambda a, b: (np.linspace(a, b, 4), np.linspace(a, 2, 3, endpoint=False, retstep=True)), normal(), normal()),
     row(lambda a, b: (np.linspace(a, b, 3, axis=-1), np.linspace(a, b, 1), np.linspace(a, b, 0)), normal(2), normal()),

@@ -174,6 +174,9 @@ def test_bad_input_raises_what_numpy_raises(f):
         (lambda a: np.sort(a, order="x"), "order"),
         (lambda a: np.save(io.BytesIO(), a), "no derivative rule"),
         (lambda a: sliding_window_view(a, (1, 2), writeable=True), "overlapping"),
+        (lambda a: np.nditer(a, ["external_loop"]), "element by element"),
+        (lambda a: np.nditer(a[::-1]), "layout"),
+        (lambda a: np.vectorize(lambda t: t * a[0, 0])(np.ma.array([1.0])), "plain float"),
         (lambda a: a.tobytes(), "no derivative rule"),
     ],
 )

@@ -37,6 +37,8 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(self.pyfunc):  # `@np.vectorize(otypes=...)` is still being given its function
         return self(*args, **kwargs)
     given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+    if any(isinstance(value, np.ma.MaskedArray) for value in given.values()):
+        return self(*args, **kwargs)  # only NumPy keeps the mask; it cannot convert a traced value unnoticed
     arrays = {key: _as_array(value) for key, value in given.items() if key not in self.excluded}
     function = reach(self.pyfunc)
     if not arrays:
