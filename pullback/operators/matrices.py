@@ -90,21 +90,45 @@ def compute_hessian_product(linearize: Linearize, point: Point, direction: Any) 
     return point.tangent(linearize(gradient_at(linearize, point)).push(tangents))
 
 
+def _sparse(*request: Any) -> Any:
+    from .sparse import sparse_derivative  # it builds on this module
+
+    return sparse_derivative(*request)
+
+
 def jacobian(
-    f: Callable[..., Any], /, *args: Any, wrt: Wrt = None, mode: str = "auto", seed: Any = None, **kwargs: Any
+    f: Callable[..., Any],
+    /,
+    *args: Any,
+    wrt: Wrt = None,
+    mode: str = "auto",
+    seed: Any = None,
+    sparse: bool = False,
+    sparsity: Any = None,
+    **kwargs: Any,
 ) -> Any:
     """The Jacobian `J`, of shape `result.shape + argument.shape`; for containers, the result's holding the argument's.
 
     `seed=S` gives `J @ S` in forward mode, or `S @ J` in reverse mode, without forming `J`.
+    `sparse=True` gives a `scipy.sparse.csr_array` between the flattened result and each flattened argument,
+    from a few sweeps; `sparsity=` does the same from a known pattern.
     """
     if mode not in MODES:
         raise bad_input(f"There is no mode {mode!r}.", f"Use one of {', '.join(map(repr, MODES))}.")
+    if sparse or sparsity is not None:
+        if seed is not None:
+            raise bad_input("A product with a seed is dense.", "Use either seed= or sparse=True.")
+        return _sparse(f, args, kwargs, wrt, mode, sparsity)
     options = {} if seed is None else {"seed": operand(seed)}
     return operate(compute_jacobian, f, args, kwargs, wrt, mode=mode, **options)
 
 
-def hessian(f: Callable[..., Any], /, *args: Any, wrt: Wrt = None, **kwargs: Any) -> Any:
-    """The second derivatives of the real number `f(*args)`: the Jacobian of its gradient."""
+def hessian(
+    f: Callable[..., Any], /, *args: Any, wrt: Wrt = None, sparse: bool = False, sparsity: Any = None, **kwargs: Any
+) -> Any:
+    """The second derivatives of the real number `f(*args)`: the Jacobian of its gradient, dense or sparse."""
+    if sparse or sparsity is not None:
+        return _sparse(f, args, kwargs, wrt, "hessian", sparsity)
     return operate(compute_hessian, f, args, kwargs, wrt)
 
 
