@@ -106,4 +106,6 @@ ROWS = [
         2.0,
         1.5,
     ),
+    row(lambda m, s: stats.truncnorm(-m / s, (np.inf - m) / s, m, s).logpdf([0.5, 1.0]), normal(), positive()),
+    row(lambda x: stats.t.cdf(x, np.inf), normal(2)),
 ]

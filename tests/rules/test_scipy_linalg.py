@@ -40,3 +40,9 @@ def test_eigh_gives_the_very_vectors_that_scipy_does(a):
 def test_pivoted_qr_is_refused():
     with pytest.raises(pb.NotDifferentiableError, match="pivoting"):
         pb.gradient(lambda a: linalg.qr(a, pivoting=True)[1].sum(), np.eye(2))
+
+
+@pytest.mark.filterwarnings("ignore:Matrix is singular")
+def test_the_root_of_a_singular_matrix_has_no_derivative():
+    with pytest.raises(pb.NotDifferentiableError, match="NaN in sqrtm"):
+        pb.gradient(lambda a: np.trace(linalg.sqrtm(a)), np.diag([1.0, 0.0]))

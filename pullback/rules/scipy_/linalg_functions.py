@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from ..elementary import require_real
-from ..op import Array, Op, dtype_of
+from ..op import NUMBERS, Array, Op, dtype_of
 from ..shaping import conjugate
-from ..table import defines, general
+from ..table import defines, general, on_values
 from .common import inexact, unsupported
 
 
@@ -52,6 +52,12 @@ def _sylvester_pullback(g: Array, x: Array, a: Array, b: Array, q: Array) -> lis
     return [-dq @ x.mT, -x.mT @ dq, dq]
 
 
+def _square_root_pullback(g: Array, y: Array, a: Array) -> Array:
+    """A singular matrix's root has no derivative, but LAPACK would perturb the equation and return a large one."""
+    is_singular = on_values(np.linalg.cond)(y) * np.finfo(y.dtype).eps > 0.1
+    return sylvester(y.mT, y.mT, g) * np.expand_dims(np.where(is_singular, np.nan, 1), (-2, -1))
+
+
 def _stein_pullback(g: Array, x: Array, a: Array, q: Array, method: str | None) -> list[Array]:
     dq = _stein(a.mT, g, method=method)
     return [dq @ conjugate(a) @ x.mT + conjugate(dq.mT @ a @ x), dq]
@@ -59,7 +65,7 @@ def _stein_pullback(g: Array, x: Array, a: Array, q: Array, method: str | None) 
 
 sylvester: Op = general(sylvester_solution, joint=_sylvester_pullback)
 _stein: Op = general(linalg.solve_discrete_lyapunov, joint=_stein_pullback)
-_square_root = general(linalg.sqrtm, lambda g, y, a: sylvester(y.mT, y.mT, g))
+_square_root = general(linalg.sqrtm, _square_root_pullback)
 
 defines(linalg.expm)(lambda A: exponential(np.atleast_2d(inexact(A))))
 defines(linalg.logm)(lambda A: _logarithm(inexact(A)))
@@ -84,8 +90,8 @@ def sinm(A: Array) -> Array:
 
 @defines(linalg.fractional_matrix_power)
 def fractional_power(A: Array, t: Array) -> Array:
-    if isinstance(t, int):
-        return np.linalg.matrix_power(inexact(A), t)
+    if type(t) in NUMBERS and t == int(t):
+        return np.linalg.matrix_power(inexact(A), int(t))
     return exponential(t * _logarithm(inexact(A)))
 
 

@@ -12,7 +12,7 @@ from ..indexing import getitem
 from ..op import Array, Op, Rule, dtype_of
 from ..shaping import conjugate
 from ..table import defines, general, on_values
-from .common import inexact, unsupported
+from .common import double, inexact, unsupported
 
 
 def matrices(check_finite: bool, *values: Any) -> list[Array]:
@@ -134,7 +134,7 @@ def inv(
 
 @defines(linalg.det)
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    return np.linalg.det(*matrices(check_finite, a))
+    return np.linalg.det(double(*matrices(check_finite, a)))
 
 
 def row_order(pivots: Array, rows: int) -> Array:

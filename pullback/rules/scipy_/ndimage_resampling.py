@@ -15,9 +15,9 @@ from .ndimage_linear import delivered, each, image
 _MARGIN = 12  # what SciPy adds around an image, in the modes for which the prefilter has no exact boundary condition
 
 
-def _weights(position: Array, order: int) -> tuple[Array, list[Array]]:
+def _weights(position: Array, order: int, last_cell: Array) -> tuple[Array, list[Array]]:
     """The first pixel that contributes at a position, and the weights of the pixels from there on."""
-    cell = np.floor(position + 0.5 if order == 0 else position)
+    cell = np.floor(position + 0.5) if order == 0 else np.minimum(np.floor(position), last_cell)
     t = position - cell
     s, first = 1 - t, cell.astype(np.intp)
     if order == 3:
@@ -53,7 +53,8 @@ def map_coordinates(
     taps, is_outside = [], False
     for position, n in zip(positions, x.shape):
         is_outside = is_outside | (position < 0) | (position > n - 1)
-        first, weights = _weights(position, order)
+        # Where the image ends at its last pixel, the slope there is the one from within.
+        first, weights = _weights(position, order, n - 2 if mode == "constant" else np.inf)
         taps.append(
             [(folded(first + i, n, "mirror" if mode == "constant" else mode), w) for i, w in enumerate(weights)]
         )

@@ -12,6 +12,7 @@ from scipy import special
 from ..op import Array, Rule
 from ..table import defines, elementwise
 from .common import double
+from .special_error import normal_log_density
 from .special_gamma import digamma_step
 
 # A double-exponential rule on the half line, for an integrand that decays over a distance near one.
@@ -119,7 +120,10 @@ def _define_inverse(inverse: np.ufunc, sign: int, *slopes: Rule) -> None:
 
 
 def student_log_density(df: Array, t: Array) -> Array:
-    return -0.5 * np.log(df) - special.betaln(0.5 * df, 0.5) - 0.5 * (df + 1) * np.log1p(t * t / df)
+    is_normal = np.isinf(df)
+    df = np.where(is_normal, 1, df)
+    log = -0.5 * np.log(df) - special.betaln(0.5 * df, 0.5) - 0.5 * (df + 1) * np.log1p(t * t / df)
+    return np.where(is_normal, normal_log_density(t), log)
 
 
 def _student_density(df: Array, t: Array) -> Array:

@@ -61,7 +61,8 @@ def _define_polynomial(name: str, parameters: list[str], slope: Rule) -> None:
     """`slope(n, lower, *parameters, x)` is given the degree one lower, which for a constant is a harmless 0."""
 
     def by_argument(g: Array, y: Array, n: Array, *args: Array) -> Array:
-        return np.where(n == 0, 0, g * slope(n, n - 1 + (n == 0), *args))
+        holds = np.where(n < 0, np.nan, 1)  # the identities fail for SciPy's negative degrees
+        return np.where(n == 0, 0, g * holds * slope(n, n - 1 + (n == 0), *args))
 
     refusals = (no_partial(f"special.{name}", parameter) for parameter in ["n", *parameters])
     elementwise(getattr(special, name), *refusals, by_argument)

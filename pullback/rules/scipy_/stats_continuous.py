@@ -85,9 +85,7 @@ CONTINUOUS: dict[str, Family] = {
         ),
     ),
     "t": Family(
-        lambda z, df: np.where(
-            np.isinf(df), normal_log_density(z), student_log_density(np.where(np.isinf(df), 1, df), z)
-        ),
+        lambda z, df: student_log_density(df, z),
         symmetric(lambda z, df: special.stdtr(df, z), lambda q, df: special.stdtrit(df, q)),
         LINE,
         lambda df: np.where(df > 1, 0.0, np.inf),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.special import betaln, gammaln, log_ndtr, ndtr, xlogy
 
-from ..op import Array
+from ..op import Array, Rule
 from .special_entropy import log1p_scaled
 from .special_error import normal_log_density
 from .special_incomplete import NODES, WEIGHTS, by_node
@@ -42,24 +42,32 @@ def cauchy_ppf(q: Array) -> Array:
     return np.where(q < 0.5, -1, 1) / np.tan(PI * np.where(q < 0.5, q, 1 - q))
 
 
+def _at_bound(function: Rule, bound: Array, at_bottom: float, at_top: float) -> Array:
+    """`function(bound)`, given its limits. An infinite bound is a constant, even as `(inf - loc) / scale`."""
+    is_infinite = np.isinf(bound)
+    return np.where(is_infinite, np.where(bound < 0, at_bottom, at_top), function(np.where(is_infinite, 0, bound)))
+
+
+def _log_below(bound: Array) -> Array:
+    return _at_bound(log_ndtr, bound, -np.inf, 0.0)
+
+
 def normal_log_mass(a: Array, b: Array) -> Array:
     """log(ndtr(b) - ndtr(a)), taken in the left tail, where ndtr has its digits."""
-    low, high = np.where(a > 0, -b, a), np.where(a > 0, -a, b)
-    is_unbounded = np.isinf(low)
-    below = log_ndtr(np.where(is_unbounded, -1, low)) - log_ndtr(high)
-    return log_ndtr(high) + np.where(is_unbounded, 0, log_complement(np.where(is_unbounded, -1, below)))
+    low, high = _log_below(np.where(a > 0, -b, a)), _log_below(np.where(a > 0, -a, b))
+    return high + log_complement(low - high)
 
 
 def truncated_ppf(q: Array, a: Array, b: Array) -> Array:
     sign = np.where(a > 0, -1, 1)
-    start = np.where(a > 0, b, a)
     log_share = np.where(a > 0, np.log1p(-q), np.log(q)) + normal_log_mass(a, b)
-    return sign * special.ndtri_exp(np.logaddexp(log_ndtr(sign * start), log_share))
+    return sign * special.ndtri_exp(np.logaddexp(_log_below(np.where(a > 0, -b, a)), log_share))
 
 
 def truncated_mean(a: Array, b: Array) -> Array:
     mass = normal_log_mass(a, b)
-    return np.exp(normal_log_density(a) - mass) - np.exp(normal_log_density(b) - mass)
+    low, high = (np.exp(_at_bound(normal_log_density, bound, -np.inf, -np.inf) - mass) for bound in (a, b))
+    return low - high
 
 
 def skewed_cdf(z: Array, a: Array) -> Array:
