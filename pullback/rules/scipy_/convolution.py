@@ -36,7 +36,7 @@ convolution: Op = bilinear(convolve_arrays, _by_first, _by_second)
 
 
 def folded(index: Array, n: Any, mode: str) -> Array:
-    """The entry of an axis of length `n` that stands at `index` when the axis is continued in one of ndimage's modes."""
+    """The entry that stands at `index` when an axis of length `n` is continued in one of ndimage's modes."""
     if mode in ("nearest", "constant", "grid-constant"):
         return np.clip(index, 0, n - 1)
     if mode in ("wrap", "grid-wrap"):
