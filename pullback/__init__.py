@@ -51,6 +51,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import learn as learn
     from . import plot as plot
 else:
 
