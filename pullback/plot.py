@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from .closures.recording import Recording
+from .closures.sparsity import jacobian_pattern
 from .errors import NotDifferentiableError, bad_input, name_of
 from .extras import require
 from .operators.forward import derivative
 from .operators.marking import Differentiable
+from .operators.matrices import sizes_of
 from .operators.reverse import gradient
 from .rules.op import Array
 from .values.point import Point, Wrt
@@ -176,12 +178,16 @@ def contours(
 
 
 def sparsity(f: Function, /, *args: Any, wrt: Wrt = None, ax: Any = None, **kwargs: Any) -> Any:
-    """The entries of the Jacobian that are not zero at this point, with arguments and results flattened."""
-    recording = Recording(Point(f, args, kwargs, f.wrt if wrt is None and isinstance(f, Differentiable) else wrt))
-    is_tall = sum(map(np.size, recording.inputs)) <= sum(map(np.size, recording.outputs))
-    pattern = recording.matrix(is_tall, None) != 0
+    """The entries of the Jacobian that can be other than zero, with arguments and results flattened."""
+    point = Point(f, args, kwargs, f.wrt if wrt is None and isinstance(f, Differentiable) else wrt)
+    recording = Recording(point)
+    height, width = sizes_of(recording, point)
+    columns, row_starts = jacobian_pattern(recording)
     ax = _axes(ax)
-    ax.spy(pattern, aspect="equal" if max(pattern.shape) <= 10 * min(pattern.shape) else "auto")
-    ax.xaxis.tick_bottom()
-    ax.set(xlabel="input", ylabel="output", title=f"{pattern.sum():,} of {pattern.size:,} entries are not zero")
+    size = max(0.5, 0.55 * 72 * min(ax.bbox.size) / ax.figure.dpi / max(height, width, 8))  # about a cell, in points
+    ax.plot(columns, np.repeat(np.arange(height), np.diff(row_starts)), "ks", markersize=size, markeredgewidth=0)
+    ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), xlabel="input", ylabel="output")
+    ax.set_aspect("equal" if max(height, width) <= 10 * min(height, width) else "auto")
+    ax.locator_params(integer=True, min_n_ticks=1)
+    ax.set_title(f"{len(columns):,} of {height * width:,} entries")
     return ax

@@ -79,9 +79,9 @@ def test_contours_with_gradients_and_a_path():
     assert_array_equal(lines(ax)["path"].get_xydata(), path)
 
 
-def test_sparsity():
-    ax = pb.plot.sparsity(lambda u, k: k * u[1:] * u[:-1], np.arange(1.0, 6), 2.0, wrt="u")
-    assert_array_equal(ax.images[0].get_array(), np.eye(4, 5) + np.eye(4, 5, 1))
+def test_sparsity_counts_entries_that_are_zero_only_at_this_point():
+    ax = pb.plot.sparsity(lambda u, k: k * u[1:] * u[:-1], np.zeros(5), 2.0, wrt="u")
+    assert_array_equal(ax.lines[0].get_xydata()[:, ::-1], np.argwhere(np.eye(4, 5) + np.eye(4, 5, 1)))
 
 
 @pytest.mark.parametrize(
