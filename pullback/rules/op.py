@@ -138,7 +138,6 @@ class Op:
     selects: bool = False  # the pullback routes g through np.where, so its zeros are structural
     overflows: bool = False  # an infinite result at a non-zero operand is an overflow, not a pole
     spells: Op | None = None  # the NumPy operation of which this is Python's spelling: `+`, `math.exp`
-    result_type: Rule | None = None  # (*operands, **parameters) -> (shape, dtype); else found from an example
 
     def __call__(self, /, *args: Array, **params: Any) -> Array:
         top = None

@@ -1,0 +1,1 @@
+"""From a Python function to a small structured IR, its derivative, and Python source."""

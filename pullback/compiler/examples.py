@@ -1,0 +1,72 @@
+"""The values that variables have in the call being compiled. They are computed only if something asks."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import ir
+from .builder import Builder
+from .ir import Block, CannotStage, Fault, Instr, Var
+from .printer import run_block
+
+
+class Examples:
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.inputs: dict[Var, Any] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        self.values: dict[Var, Any] = {}
+        self.done: set[Instr] = set()
+
+    def note(self, outs: Sequence[Var], values: Sequence[Any]) -> None:
+        """Saves running a top-level operation a second time."""
+        if not self.builder.depth and outs and outs[0].instr is not None and outs[0].instr.op.name != "draw":
+            self.values.update(zip(outs, values))
+            self.done.add(outs[0].instr)
+
+    def of(self, tree: Any) -> Any:
+        """`tree` with its variables' values. Inside a loop they are those of the first turn."""
+        wanted = [var for var in ir.vars_in(tree) if var.const is None and var not in self.inputs]
+        values = self._run(wanted) if wanted else self.inputs
+        return ir.map_vars(lambda var: copy.copy(values[var]) if var.const is None else var.const, tree)
+
+    def _run(self, wanted: list[Var]) -> dict[Var, Any]:
+        top, *inner = self.builder.scopes
+        self.values = {**{var: _isolated(value) for var, value in self.inputs.items()}, **self.values}
+        fresh = [instr for instr in top.body if instr not in self.done]
+        self.done.update(fresh)
+        try:
+            run_block(_without(fresh, {ir.EFFECT}), self.values)
+        except Fault as fault:
+            raise CannotStage(f"Compiled code cannot take this call: {fault}.") from None
+        if all(var in self.values for var in wanted):
+            return self.values
+        values = {var: _isolated(value) if _is_state(var) else value for var, value in self.values.items()}
+        for scope in inner:
+            if scope.index is not None:
+                values[scope.index] = values[scope.first] if type(scope.first) is Var else scope.first
+            run_block(_without(scope.body, {ir.EFFECT, ir.CHECK}), values)
+        return values
+
+
+def _is_state(var: Var) -> bool:
+    return var.dtype == object or (var.instr is not None and var.instr.op is ir.CELL)
+
+
+def _isolated(value: Any) -> Any:
+    """A copy on which drawing random numbers and storing have no effect outside."""
+    is_generator = isinstance(value, np.random.Generator | np.random.RandomState)
+    return copy.deepcopy(value) if is_generator else value.copy() if type(value) is np.ndarray else value
+
+
+def _without(block: Block, ops: set[Any]) -> Block:
+    return [
+        replace(instr, blocks=tuple(_without(inner, ops) for inner in instr.blocks)) if instr.blocks else instr
+        for instr in block
+        if instr.op not in ops
+    ]

@@ -1,0 +1,104 @@
+"""Forward mode: a block of IR emitted again, with tangents for any number of directions beside its values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..closures.recording import transpose
+from ..rules import modes
+from ..rules.indexing import getitem
+from . import ir
+from .activity import active_in, has_no_rule
+from .ir import Atom, Block, CannotStage, Instr, Type, Var
+from .simplify import Replay
+from .staging import Staging
+
+
+class Forward(Replay):
+    """A tangent is None where it is known to be zero. There is no tape beyond those that the block had."""
+
+    def __init__(self, trace: Staging, block: Block, sources: Sequence[Var], results: Sequence[Atom]) -> None:
+        super().__init__(trace.builder)
+        self.trace, self.forward, self.sources, self.results = trace, block, sources, results
+        self.depth = self.builder.depth
+        self.tangents: list[dict[Any, Atom]] = []
+        self.active: list[set[Any]] = []
+        self.tapes: dict[Var, Var] = {}
+
+    def run(self, directions: Sequence[Sequence[Atom | None]]) -> list[list[Atom | None]]:
+        inside = {out for instr in ir.walk(self.forward) for out in instr.outs}
+        if any(not ir.written_cells(instr) <= inside for instr in self.forward):
+            raise CannotStage("An inner differentiation stores into an array that belongs to an outer one.")
+        for direction in directions:
+            self.tangents.append({var: t for var, t in zip(self.sources, direction) if t is not None})
+            self.active.append(active_in(self.forward, self.tangents[-1], ir.vars_in(tuple(self.results))))
+        self.block(self.forward)
+        return [[tangents.get(result) if type(result) is Var else None for result in self.results] for tangents in self.tangents]
+
+    def cells_written(self, instr: Instr) -> None:
+        return None
+
+    def instruction(self, instr: Instr) -> None:
+        op = instr.op
+        if op is ir.EFFECT or op is ir.ALIAS and instr.outs[0] in self.sources:
+            return None
+        if op in (ir.PUSH, ir.POP):
+            return self._taped(instr)
+        if op is ir.READER:
+            self.tapes[instr.outs[0]] = instr.args[0]
+        if not ir.is_impure(instr):
+            super().instruction(instr)
+        elif self.builder.depth > self.depth:  # at the top, the first run's results are still at hand
+            raise CannotStage(f"Forward mode would run {op.name} a second time in this loop.")
+        for tangents, active in zip(self.tangents, self.active):
+            if any(var in active for var in (instr.args[:1] if op in (ir.STORE, ir.ADD) else instr.outs)):
+                self._tangent(instr, tangents)
+        return None
+
+    def _tangent(self, instr: Instr, tangents: dict[Any, Atom]) -> None:
+        builder, op, index = self.builder, instr.op, self[instr.params.get("index", ())]
+        given = [tangents.get(arg) if type(arg) is Var else None for arg in instr.args]
+        if op in (ir.STORE, ir.ADD):
+            builder.store(given[0], instr.args[0].dtype.type(0) if given[1] is None else given[1], index, op is ir.ADD)
+            return
+        if op is ir.CELL:
+            found: Any = [builder.cell(Type(self[instr.outs[0].shape], instr.outs[0].dtype))]
+        elif all(t is None for t in given):
+            return
+        elif op is ir.LOAD:
+            found = [builder.load(given[0], index)]
+        elif op is ir.ALIAS:
+            found = given
+        elif op is getitem:
+            found = [builder.emit(op, given, {"index": index})]
+        elif has_no_rule(instr):
+            raise CannotStage(f"{op.name} has no compiled derivative.")
+        else:
+            wrap, is_tuple = self.trace.wrap_all, "unpacks" in instr.params
+            y, params = wrap(self[instr.outs]), {k: wrap(self[v]) for k, v in instr.params.items() if k != "unpacks"}
+            t = modes.push(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params, transpose)
+            found = [None if part is None else self.trace.atom(part, strong=True) for part in (t if is_tuple else [t])]
+        for out, t in zip(instr.outs, found):
+            if t is not None:
+                tangents[out] = t
+            if type(t) is Var and out.name and op is not ir.LOAD:
+                t.name = t.name or f"g_{out.name}"
+
+    def _taped(self, instr: Instr) -> None:
+        """A saved value's tangents are saved beside it."""
+        builder, is_push = self.builder, instr.op is ir.PUSH
+        tape, values = (instr.args[0], instr.args[1:]) if is_push else (self.tapes[instr.args[0]], instr.outs)
+        extra = [
+            (tangents, value)
+            for tangents, active in zip(self.tangents, self.active)
+            for slot, value in enumerate(values)
+            if (tape, slot) in active
+        ]
+        kinds = [Type(self[value.shape], value.dtype) for _, value in extra]
+        if is_push:
+            saved = [builder.coerce(tangents.get(value, 0.0), kind) for (tangents, value), kind in zip(extra, kinds)]
+            builder.append(ir.PUSH, [*self[instr.args], *saved])
+            return
+        longer = Instr(ir.POP, instr.args, {}, (*instr.outs, *(Var(Type(v.shape, v.dtype)) for _, v in extra)))
+        self.define(instr, outs := self.as_typed(longer, self[instr.args], {}))
+        for (tangents, value), out in zip(extra, outs[len(values) :]):
+            tangents[value] = out

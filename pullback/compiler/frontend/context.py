@@ -1,0 +1,31 @@
+"""The state of one attempt to stage a call, and what earlier attempts have taught."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..staging import Staging
+from .heap import Heap
+
+
+@dataclass
+class Decisions:
+    """A path is the expression by which the compiled code reaches a value from outside."""
+
+    retreats: Counter[Any] = field(default_factory=Counter)  # by loop: 1 peels a turn, 2 unrolls; by branch: 1 assumes
+    integers: dict[Any, set[int]] = field(default_factory=lambda: defaultdict(set))  # the values seen at each path
+    dynamic: set[Any] = field(default_factory=set)  # the paths of integers that are read at run time
+    sinks: set[str] = field(default_factory=set)  # the paths of lists that are only appended to
+    kept: set[str] = field(default_factory=set)  # the paths at which a call leaves computed numbers
+
+
+class Restart(Exception):
+    """A decision has changed, so staging begins again."""
+
+
+class Context:
+    def __init__(self, decisions: Decisions) -> None:
+        self.decisions, self.trace, self.heap = decisions, Staging(), Heap()
+        self.tables: dict[int, tuple[list[Any], Any]] = {}  # lists that have become a StagedList

@@ -1,0 +1,188 @@
+"""Side effects. Compiled code only notes them in a log; they are done once the whole call has succeeded."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ...rules.op import NUMBERS
+from ...values.trees import leaves_of, structure_of, with_leaves
+from .. import ir
+from ..ir import Atom, CannotStage, Var
+from ..staged import Staged
+from ..staging import NUMERIC
+from .context import Context, Restart
+from .heap import Place
+from .outside import Outside
+from .sequences import StagedList
+
+Builds = Callable[[tuple[Any, ...]], Any]  # from the run-time leaves, a Python value
+
+
+class Log(list[tuple[Any, ...]]):
+    """The effects of one run, and how to undo its random draws if it fails."""
+
+    def __init__(self, *generators: Any) -> None:
+        self.states = [(rng, _state_of(rng)) for rng in generators]
+
+    def defer(self, action: Action, *leaves: Any) -> None:
+        self.append((action, leaves))
+
+    def commit(self) -> None:
+        for action, leaves in self:
+            action.build(leaves)
+
+    def roll_back(self) -> None:
+        for rng, state in self.states:
+            if isinstance(rng, np.random.Generator):
+                rng.bit_generator.state = state
+            else:
+                rng.set_state(state)
+
+
+def _state_of(rng: Any) -> Any:
+    return rng.bit_generator.state if isinstance(rng, np.random.Generator) else rng.get_state(legacy=False)
+
+
+class Action:
+    def __init__(self, name: str, build: Builds) -> None:
+        self.name, self.build = name, build
+
+
+class Deferred:
+    """Text, or another Python value, that is computed from run-time values and needed only by an effect."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+    def now(self) -> Any:
+        def known(value: Any) -> Any:
+            if isinstance(value, Staged):
+                return value._trace.assume(value)
+            return value.now() if type(value) is Deferred else tuple(map(known, value)) if type(value) is tuple else value
+
+        return self.function(*known(self.args), **{name: known(value) for name, value in self.kwargs.items()})
+
+    def __add__(self, other: Any) -> Deferred:
+        return Deferred(operator.add, self, other)
+
+    def __radd__(self, other: Any) -> Deferred:
+        return Deferred(operator.add, other, self)
+
+    def __hash__(self) -> int:
+        return hash(self.now())
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.now() == other)
+
+    def __bool__(self) -> bool:
+        return bool(self.now())
+
+    def __repr__(self) -> str:
+        return str(self.now())
+
+
+def _draw(rng: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+    return getattr(rng, method)(*args, **kwargs)
+
+
+class Effects:
+    def __init__(self, context: Context, outside: Outside) -> None:
+        self.context, self.trace, self.outside = context, context.trace, outside
+        self.log: Var | None = None
+        self.generators: list[str] = []
+        self.written: set[str] = set()
+
+    def _log(self) -> Var:
+        if self.log is None:
+            self.log = self.outside.input("log", ir.Type((), ir.OBJECT, True), None)
+            self.log.name = "effects"
+        return self.log
+
+    def emit(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+        leaves: list[Atom] = []
+        build = self._builder(Deferred(function, *args, **kwargs), leaves)
+        self.trace.builder.append(ir.EFFECT, [self._log(), *leaves], {"action": Action(name, build)})
+
+    def _builder(self, value: Any, leaves: list[Atom]) -> Builds:
+        def leaf(atom: Atom, convert: Callable[[Any], Any] = lambda x: x) -> Builds:
+            leaves.append(atom)
+            position = len(leaves) - 1
+            return lambda given: convert(given[position])
+
+        origin = self.outside.origins.get(id(value)) or getattr(value, "__dict__", {}).get("_name")
+        if origin is not None and not isinstance(value, Staged | tuple):
+            return leaf(self.outside.object_input(origin))
+        if isinstance(value, Staged | np.ndarray):
+            return leaf(self.trace.atom(value), np.array if isinstance(value, np.ndarray) else lambda x: x)
+        if type(value) is StagedList:
+            return leaf(self.trace.atom(value), np.ndarray.tolist if value.weak else lambda rows: [*np.array(rows)])
+        if type(value) is Deferred:
+            call, args, kwargs = value.function, self._builder(value.args, leaves), self._builder(value.kwargs, leaves)
+            return lambda given: call(*args(given), **kwargs(given))
+        if type(value) in (list, tuple, dict):
+            parts = [self._builder(part, leaves) for part in (value.values() if type(value) is dict else value)]
+            kind, keys = type(value), [*value] if type(value) is dict else None
+            return lambda given: kind(b(given) for b in parts) if keys is None else dict(zip(keys, (b(given) for b in parts)))
+        if type(value) in NUMBERS or isinstance(value, str | bytes | type | Enum | np.dtype | None) or id(value) in self.outside.seen:
+            return lambda given: value
+        structure = structure_of(value, NUMERIC)
+        if not structure.leaf_count:
+            raise CannotStage(f"A {type(value).__name__} made inside the function is kept or shown outside it.")
+        numbers = self._builder([*leaves_of(structure, value)], leaves)
+        return lambda given: with_leaves(structure, value, iter(numbers(given)))
+
+    def _keep(self, value: Any) -> None:
+        for leaf in leaves_of(structure_of(value, NUMERIC), value):
+            self.trace.arrays.freeze(leaf, "An array is changed after it was handed to the world outside.")
+
+    def write(self, holder: Any, name: str, place: Place, value: Any) -> None:
+        """Repeat, on the real object `name`, a write that was made to its mirror."""
+        key = place.key
+        path = self.outside.path_of(f"{name}.{key}" if place.is_attribute else f"{name}[{key!r}]")
+        decisions = self.context.decisions
+        if type(value) is int and path in decisions.integers and path not in decisions.dynamic:
+            decisions.dynamic.add(path)  # a counter
+            raise Restart
+        if any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(value), value)):
+            decisions.kept.add(path)
+        self._keep(value)
+        self.written.add(name)
+        action = (setattr if isinstance(self.outside.values.get(name, type), type) else object.__setattr__) if place.is_attribute else operator.setitem
+        self.emit(f"set_{key}", action, holder, key, value)
+
+    def call_method(self, owner: Any, method: str, args: Any, kwargs: Any) -> None:
+        self._keep([*args])
+        self.emit(method, lambda owner, *args, **kwargs: getattr(owner, method)(*args, **kwargs), owner, *args, **kwargs)
+
+    def draw(self, name: str, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Random numbers from a generator outside."""
+        if method in ("shuffle", "seed", "set_state", "spawn") or "out" in kwargs:
+            raise CannotStage(f"A random generator's {method} changes an argument or the generator itself.")
+        self._log()
+        self.generators += [name] * (name not in self.generators)
+        rng = self.trace.wrap(self.outside.object_input(name))
+        return self.trace.call_at_run_time(_draw, (rng, method, *args), kwargs, "closure")
+
+    def finish(self) -> None:
+        """Write back the arrays from outside that were stored into, and guard what that takes for granted."""
+        outside = self.outside
+        layout_matters = any(root._writes for root in self.trace.arrays.reshaped)
+        for name, array in outside.arrays:
+            if layout_matters and array.ndim:
+                outside.require(f"{name}.flags.c_contiguous")
+            if array._writes:
+                outside.require(f"{name}.flags.writeable")
+                for other, _ in outside.arrays:
+                    if other != name:
+                        outside.require(f"not np.shares_memory({name}, {other})")
+                self.emit("write_back", np.copyto, self.trace.wrap(outside.object_input(name)), array)
+        for name in self.written & outside.values.keys():
+            real = outside.values[name]
+            for other, _ in outside.seen.values():
+                if type(held := outside.values.get(other)) is type(real) and held is not real:
+                    outside.require(f"{name} is not {other}")

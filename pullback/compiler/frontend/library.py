@@ -1,0 +1,311 @@
+"""Calls of functions that are not the user's. Only what is known to be pure is run; effects are deferred."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import operator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ...errors import name_of
+from ...rules import scalars
+from ...rules.op import Tracer, Wrapper, operand
+from ...rules.surface import METHODS
+from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
+from ..ir import CannotStage
+from ..staged import Staged, StagedArray
+from .branches import branch
+from .context import Restart
+from .effects import Deferred
+from .functions import Function
+from .heap import MISSING
+from .objects import Objects, is_staged
+from .outside import BoundOutside, CacheWrapper, Outsider, Sink
+from .sequences import StagedList, Turns, turns_of
+
+_PURE_BUILTINS = frozenset(
+    "abs bool callable chr complex dict divmod enumerate filter float frozenset hash int isinstance issubclass iter "
+    "list map next object ord pow range reversed round set slice sorted str repr format tuple zip staticmethod "
+    "classmethod property".split()
+)
+_PURE_MODULES = frozenset({"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types"})
+_PURE_ELSEWHERE = frozenset("reduce partial fields astuple asdict is_dataclass itemgetter wraps".split())
+_IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
+_READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
+_LOG_METHODS = frozenset("debug info warning error critical log".split())
+_Random = np.random.Generator | np.random.RandomState
+
+
+def _module_of(function: Any) -> str:
+    return str(getattr(function, "__module__", None) or ("numpy" if isinstance(function, np.ufunc) else ""))
+
+
+class Library:
+    def __init__(self, objects: Objects) -> None:
+        self.objects, self.context, self.trace, self.heap = objects, objects.context, objects.trace, objects.heap
+        self.effects = objects.effects
+        self.special: dict[Any, Callable[..., Any]] = {
+            len: self._len,
+            range: self._range,
+            zip: self._zip,
+            enumerate: self._enumerate,
+            reversed: self._reversed,
+            sum: self._sum,
+            min: functools.partial(self._extreme, min, "lt"),
+            max: functools.partial(self._extreme, max, "gt"),
+            all: functools.partial(self._quantifier, True),
+            any: functools.partial(self._quantifier, False),
+            bool: lambda value=False: objects.truth(value),
+            list: self._list,
+            type: lambda value: self._class_of(value),
+            isinstance: self._isinstance,
+            getattr: self._getattr,
+            hasattr: lambda owner, name: self._getattr(owner, name, MISSING) is not MISSING,
+            setattr: lambda owner, name, value: objects.set_attribute(owner, name, value),
+            object.__setattr__: lambda owner, name, value: objects.write(owner, name, value, True),
+            abs: lambda value: objects.call(method) if (method := objects.special(value, "__abs__")) else abs(value),
+            operator.getitem: objects.item,
+            print: functools.partial(self.effects.emit, "print", print),
+            warnings.warn: functools.partial(self.effects.emit, "warn", warnings.warn),
+        }
+        for name in "add sub mul truediv floordiv mod pow matmul lt le gt ge eq ne".split():
+            self.special[getattr(operator, name)] = functools.partial(objects.binary, name)
+        self.special[operator.neg] = operator.neg
+
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if type(function) is BoundOutside:
+            if not isinstance(function.owner, Outsider):
+                return self.objects.call(self.objects.attribute(function.owner, function.name), args, kwargs)
+            return self._outside_method(function.owner, function.name, args, kwargs)
+        if type(function).__hash__ is not None and function in self.special:
+            return self.special[function](*args, **kwargs)
+        if type(function) is CacheWrapper and function not in DEFINITIONS:
+            return self._cached(function, args, kwargs)
+        owner = getattr(function, "__self__", None)
+        if owner is not None and not isinstance(owner, ModuleType | type):
+            return self._method(function, owner, args, kwargs)
+        module, name = _module_of(function if owner is None or isinstance(owner, ModuleType) else owner), getattr(function, "__name__", "")
+        library, definition = module.partition(".")[0], definition_of(function)
+        if function in (str, repr, format) and is_staged(args):
+            return Deferred(function, *args)
+        if library in ("numpy", "scipy", "math", "cmath") or definition is not None:
+            return self._numerical(function, definition, args, kwargs)
+        is_pure = library in _PURE_MODULES or (library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type)))
+        if not (is_pure or library in ("functools", "_functools", "dataclasses", "operator") and name in _PURE_ELSEWHERE):
+            if not name and (call := method_definition(function, "__call__")):
+                return self._numerical(function, call, args, kwargs, (function,))
+            raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
+        return self._natively(function, args, kwargs)
+
+    def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for arg in args:
+            self.heap.consume(arg)
+        if function in (map, filter, functools.reduce) and args[0] is not None:
+            args = (self.trace.reach(args[0]), *args[1:])
+        if kwargs.get("key") is not None:
+            kwargs = {**kwargs, "key": self.trace.reach(kwargs["key"])}
+        return self.objects.adopted(function(*args, **kwargs))
+
+    def _deep(self, value: Any) -> Any:
+        value = self.objects.current(value) if type(value) is list else value
+        if type(value) is Turns or (type(value).__name__ in ("generator", "map", "zip") and not isinstance(value, Tracer)):
+            return [*self.objects.iterate(value)]
+        if type(value) is StagedList:
+            return operand(value)
+        return type(value)(map(self._deep, value)) if type(value) in (list, tuple) else value
+
+    def _numerical(
+        self, function: Any, definition: Definition | None, args: Any, kwargs: dict[str, Any], owner: tuple[Any, ...] = ()
+    ) -> Any:
+        name, module = getattr(function, "__name__", ""), _module_of(function)
+        args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+        has_callback = any(isinstance(x, Function | functools.partial) or hasattr(x, "__func__") for x in (*args, *kwargs.values()))
+        if module.startswith("numpy.random") and not (args or kwargs) or (module.startswith("numpy") and definition is None and name.startswith(_IMPURE_NUMPY) and name != "setdiff1d"):
+            raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")
+        if has_callback and (definition is None or module.startswith("scipy")) and function is not np.vectorize:
+            raise CannotStage(f"{name_of(function)} calls a function back, which cannot be compiled.")
+        if not has_callback and not is_staged((args, kwargs)) and (result := self._folded(function, args, kwargs)) is not MISSING:
+            return result
+        if isinstance(getattr(function, "__self__", function), np.ufunc):
+            return self.objects.adopted(function(*(operand(x) if type(x) is list else x for x in args), **kwargs))
+        if definition is not None:
+            return self.objects.adopted(definition(*owner, *args, **kwargs))
+        if isinstance(function, type):
+            return self.objects.adopted(function(*self.objects.known(args), **self.objects.known(kwargs)))
+        return self.objects.adopted(self.trace.call_at_run_time(function, args, kwargs, "general"))
+
+    def _folded(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The result of a call on known values, unless it writes into one of them or gives a view of one."""
+        values = self.objects.known((args, kwargs))
+        arrays = [x for x in (*values[0], *values[1].values()) if type(x) is np.ndarray and x.dtype.kind in "biufc"]
+        if arrays and getattr(function, "__name__", "") == "at":  # ufunc.at does not heed a read-only flag
+            return MISSING
+        try:
+            with np.errstate(all="ignore"):
+                result = function(*values[0], **values[1])
+        except ValueError as error:
+            if "read-only" in str(error):
+                return MISSING
+            raise
+        parts = [x for x in (result if isinstance(result, list | tuple) else [result]) if type(x) is np.ndarray]
+        if any(np.may_share_memory(part, array) for part in parts for array in arrays):
+            return MISSING
+        is_blank = function in (np.empty, np.empty_like)
+        return self.objects.adopted(np.zeros_like(result) if is_blank else result)
+
+    def _method(self, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name = method.__name__
+        if isinstance(owner, Staged):
+            return self.objects.adopted(method(*self._deep(args), **kwargs))
+        if isinstance(owner, list | dict | set | deque):
+            return self._container_method(method, owner, args, kwargs)
+        if isinstance(owner, logging.Logger) and name in _LOG_METHODS:
+            return self.effects.emit(name, method, *args, **kwargs)
+        if isinstance(owner, _Random):
+            if id(owner) not in self.heap.births:  # NumPy's global generator
+                return self.effects.draw(self.objects.outside.constant(owner), name, args, kwargs)
+            self.heap.require_young(owner, "Random numbers are drawn")
+        if isinstance(owner, str) and is_staged((args, kwargs)):
+            return Deferred(method, *args, **kwargs)
+        if isinstance(owner, np.ndarray | np.generic) and name in METHODS and is_staged((args, kwargs)):
+            return self.objects.adopted(METHODS[name](owner, *args, **kwargs))
+        library = type(owner).__module__.partition(".")[0]
+        if library in ("numpy", "scipy"):
+            return self._numerical(method, method_definition(owner, name), args, kwargs, (owner,))
+        if not (isinstance(owner, str | tuple | int | float | complex | Wrapper | range) or library == "pullback" or name == "__init__"):
+            raise CannotStage(f"The method {name} of a {type(owner).__name__} may have side effects.")
+        return self._natively(method, args, kwargs)
+
+    def _container_method(self, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name, objects = method.__name__, self.objects
+        origin = objects.outside.origins.get(id(owner))
+        if name in ("append", "extend") and origin is not None:
+            self.context.decisions.sinks.add(objects.outside.paths[origin])
+            raise Restart
+        if name in ("append", "extend") and type(owner) is list and self.heap.younger_regions(owner):
+            table = objects.as_table(owner)
+            return table.append(*args) if name == "append" else table.extend(*args)
+        if name == "update" and isinstance(owner, dict):
+            for key, value in dict(*args, **kwargs).items():
+                objects.set_item(owner, key, value)
+            return None
+        if name not in _READS_ONLY:
+            objects.require_changeable(owner, f"A {type(owner).__name__} is changed by {name}")
+        return objects.current(self._natively(method, args, kwargs))
+
+    def _outside_method(self, owner: Outsider, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if isinstance(owner._real, _Random):
+            return self.effects.draw(owner._name, name, args, kwargs)
+        if type(owner) is Sink and name in ("append", "extend") or name in ("write", "flush") and hasattr(owner._real, "flush"):
+            return self.effects.call_method(owner, name, args, kwargs)
+        return owner._refuse()
+
+    def _cached(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        outside = self.objects.outside
+        name = outside.constant(function)
+        if is_staged((args, kwargs)):
+            return self.objects.call(outside.load(f"{name}.__wrapped__"), args, kwargs)
+        return outside.load(f"{name}(*{outside.constant(args)}, **{outside.constant(kwargs)})")
+
+    def _len(self, value: Any) -> Any:
+        if method := self.objects.special(value, "__len__"):
+            return self.objects.call(method)
+        if type(value) is Sink:
+            raise CannotStage("A list outside is both appended to and read.")
+        if type(value) is StagedArray and value.ndim:
+            return value.shape[0]
+        return value.length if type(value) is StagedList else value.count if type(value) is Turns else len(value)
+
+    def _range(self, *limits: Any) -> Any:
+        if not any(isinstance(limit, Staged) for limit in limits):
+            return range(*limits)
+        if any(np.result_type(limit.dtype if isinstance(limit, Staged) else limit).kind not in "iu" for limit in limits):
+            raise TypeError("a range needs integers")
+        start, stop, step = (0, *limits, 1) if len(limits) == 1 else (*limits, 1)[:3]
+        return Turns(scalars.to_int(start), scalars.to_int(stop), operator.index(step))
+
+    def _zip(self, *iterables: Any, strict: bool = False) -> Any:
+        parts = [turns_of(self.context, iterable) for iterable in iterables]
+        if not parts or None in parts:
+            return self.heap.born(zip(*map(self.objects.iterate, iterables), strict=strict))
+        turns = [part.taken() for part in parts if part is not None]
+        count = turns[0].count
+        for other in turns[1:]:
+            if strict:
+                self.trace.builder.check(self.trace.atom(count == other.count), "zip's arguments differ in length")
+            count = scalars.to_int(np.minimum(count, other.count))
+        return Turns(0, count, 1, lambda i: tuple(part.nth(i) for part in turns)).once()
+
+    def _enumerate(self, iterable: Any, start: Any = 0) -> Any:
+        turns = turns_of(self.context, iterable)
+        if turns is None:
+            return self.heap.born(enumerate(self.objects.iterate(iterable), start))
+        return Turns(start, start + turns.taken().count, 1, lambda i: (i, turns.nth(i - start))).once()
+
+    def _reversed(self, iterable: Any) -> Any:
+        turns = turns_of(self.context, iterable)
+        if turns is None:
+            return self.heap.born(reversed(iterable))
+        last = turns.start + turns.step * (turns.taken().count - 1)
+        return Turns(last, turns.start - turns.step, -turns.step, turns.item).once()
+
+    def _list(self, iterable: Any = ()) -> Any:
+        return iterable[:] if type(iterable) is StagedList else self.heap.born([*self.objects.iterate(iterable)])
+
+    @staticmethod
+    def _as_array(iterable: Any) -> Any:
+        return operand(iterable) if type(iterable) in (StagedArray, StagedList) else None
+
+    def _sum(self, terms: Iterable[Any], /, start: Any = 0) -> Any:
+        if (array := self._as_array(terms)) is not None:
+            return start + np.sum(array, axis=0)
+        return functools.reduce(functools.partial(self.objects.binary, "add"), self.objects.iterate(terms), start)
+
+    def _extreme(self, builtin: Any, beats: str, *args: Any, key: Any = None, **default: Any) -> Any:
+        objects = self.objects
+        array = self._as_array(args[0]) if len(args) == 1 and key is None else None
+        if array is not None and array.ndim == 1 and not (type(array.shape[0]) is int and array.shape[0] <= 16):
+            self.trace.builder.check(self.trace.atom(np.all(array == array)), "a builtin compares with NaN")
+            return array[np.argmin(array) if builtin is min else np.argmax(array)]  # the first of a tie takes all
+        items = [*(objects.iterate(args[0]) if len(args) == 1 else args)]
+        if not items:
+            return builtin(items, **default)
+        best, *others = ((item if key is None else objects.call(key, [item]), item) for item in items)
+        for other in others:
+            wins = objects.truth(objects.binary(beats, other[0], best[0]))
+            best = branch(self.context, (builtin, self.trace.builder.site), wins, lambda new=other: new, lambda old=best: old)  # type: ignore[misc]
+        return best[1]
+
+    def _quantifier(self, is_all: bool, iterable: Any) -> Any:
+        if (array := self._as_array(iterable)) is not None and array.ndim == 1:
+            return np.all(array) if is_all else np.any(array)
+        answer: Any = is_all
+        for item in self.objects.iterate(iterable):
+            answer = answer & self.objects.truth(item) if is_all else answer | self.objects.truth(item)
+            if not isinstance(answer, Staged) and answer != is_all:
+                break
+        return answer
+
+    @staticmethod
+    def _class_of(value: Any) -> Any:
+        if isinstance(value, Outsider):
+            return type(value._real)
+        stand_ins = {StagedList: list, Turns: range, Deferred: str, Function: type(name_of)}
+        return stand_ins.get(type(value), value.__class__)
+
+    def _isinstance(self, value: Any, kinds: Any) -> bool:
+        return issubclass(self._class_of(value), kinds)
+
+    def _getattr(self, owner: Any, name: Any, *default: Any) -> Any:
+        try:
+            return self.objects.attribute(owner, name.now() if type(name) is Deferred else name)
+        except AttributeError:
+            if not default:
+                raise
+            return default[0]

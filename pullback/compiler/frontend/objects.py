@@ -1,0 +1,287 @@
+"""Python's object protocols under staging: attributes, items, operators, truth and iteration."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ...rules.op import Wrapper, operand
+from ...rules.table import method_definition
+from ...syntax.loader import is_opaque, source_of
+from ..ir import CannotStage
+from ..staged import Staged, StagedArray
+from .context import Context
+from .effects import Deferred, Effects
+from .functions import Function, Home
+from .heap import MISSING, Maybe, Place, Unknown, is_users
+from .outside import BoundOutside, Module, Namespace, Outside, Outsider
+from .sequences import StagedList, Turns, is_table, table_of
+
+ATTRIBUTES = "{}.{}"
+
+
+def is_staged(value: Any) -> bool:
+    """Whether `value` holds anything that is known only at run time."""
+    if isinstance(value, Staged):
+        return getattr(value._read(), "const", True) is None
+    if isinstance(value, list | tuple | deque | dict):
+        return any(map(is_staged, value.values() if isinstance(value, dict) else value))
+    if type(value) is slice:
+        return is_staged((value.start, value.stop, value.step))
+    return isinstance(value, Wrapper | Deferred | Turns)
+
+
+class Objects:
+    def __init__(self, context: Context, roots: dict[str, Any]) -> None:
+        self.context, self.trace, self.heap = context, context.trace, context.heap
+        self.outside = Outside(context, roots, lambda real, name: Function(self, real.__name__, real, name))
+        self.effects = Effects(context, self.outside)
+
+    def call(self, function: Any, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None) -> Any:
+        raise NotImplementedError
+
+    def definition_of(self, function: Function) -> Any:
+        if function.definition is None:
+            real, name, outside = function.real, function._name, self.outside
+            source = source_of(real.__code__, real.__globals__)
+            if source is None:
+                raise CannotStage(f"The source of {function.__name__} is not available, or was changed after it ran.")
+            cells = {
+                free: outside.namespace(f"{name}.__closure__[{i}]", ATTRIBUTES)
+                for i, free in enumerate(real.__code__.co_freevars)
+            }
+            home = Home(real.__code__.co_filename, source.owner, outside.namespace(f"{name}.__globals__"), cells)
+            defaults = outside.load(f"{name}.__defaults__") if real.__defaults__ else ()
+            keywords = outside.load(f"{name}.__kwdefaults__") if real.__kwdefaults__ else {}
+            function.definition = source.node, home, None, defaults, keywords
+        return function.definition
+
+    def current(self, value: Any) -> Any:
+        """What a value that was just read from some place stands for."""
+        kind = type(value)
+        if kind is Unknown:
+            raise value.error
+        if kind is Maybe:
+            self.trace.builder.check(self.trace.atom(value.is_set), "a variable is read before it is set")
+            return value.value
+        if kind is list and id(value) in self.context.tables:
+            return self.context.tables[id(value)][1]
+        if kind is np.ndarray and value.dtype.kind in "biufc":
+            return self.trace.arrays.freeze(self.trace.hold(value), "An array that a library owns is changed.")
+        return value
+
+    def as_table(self, items: list[Any]) -> StagedList:
+        """Make a list that a staged loop changes into an array, just before the outermost such loop."""
+        regions = self.heap.younger_regions(items)
+        loop = next((region for region in regions if region.is_loop), None)
+        is_touched = any(identity[0] == id(items) for region in regions for identity in region.earlier)
+        if loop is None or is_touched or (items and not is_table(items)) or id(items) in self.outside.origins:
+            raise CannotStage("A list is changed in a way that depends on data.", regions[-1].node if regions else None)
+        with self.trace.builder.at_depth(loop.depth - 1):
+            table = table_of(self.context, items)
+        self.trace.arrays.surprises.append(loop.depth - 1)
+        self.heap.births[id(table)] = table, self.heap.births.get(id(items), (None, 0))[1]
+        self.context.tables[id(items)] = items, table
+        items[:] = [Outsider(items, "")]  # anything that still reads the list itself fails
+        return table
+
+    def read(self, holder: Any, key: str) -> Any:
+        return holder._get(key) if isinstance(holder, Namespace) else holder.get(key, MISSING)
+
+    def write(self, holder: Any, key: Any, value: Any, is_attribute: bool = False) -> None:
+        if isinstance(holder, Namespace):
+            holder._get(key)
+            self.heap.write(Place(holder._values, key), value)
+            return self.effects.write(holder, holder._name, Place(holder, key, holder._pattern == ATTRIBUTES), value)
+        self.heap.write(place := Place(holder, key, is_attribute), value)
+        if name := self.outside.origins.get(id(holder)):
+            self.effects.write(holder, name, place, value)
+        return None
+
+    def _class_attribute(self, kind: type, name: str, after: type | None = None) -> Any:
+        """An attribute of the user's class, as it stands in the class and unbound."""
+        order = kind.__mro__ if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
+        owner = next((base for base in order if name in vars(base)), None)
+        if owner is None or is_opaque(owner.__module__) and not hasattr(owner, "__pullback_differentiable__"):
+            return MISSING
+        held, outside = vars(owner)[name], self.outside
+        if isinstance(held, property | staticmethod | classmethod):
+            place = f"static_attribute({outside.constant(kind if after is None else owner)}, {name!r})"
+            if isinstance(held, property):
+                return property(*(part and outside.load(f"{place}.{role}") for part, role in ((held.fget, "fget"), (held.fset, "fset"))))
+            return type(held)(outside.load(f"{place}.__func__"))
+        if inspect.ismemberdescriptor(held) or type(held).__name__ == "_tuplegetter" or name in ("__dict__", "__class__"):
+            return MISSING
+        if type(held) is FunctionType and held.__code__.co_filename.startswith("<string"):  # made by dataclasses
+            return MISSING
+        return outside.namespace(outside.constant(kind if after is None else owner), ATTRIBUTES)._get(name)
+
+    def _bound(self, held: Any, instance: Any, kind: type) -> Any:
+        if type(held) is property:
+            return held if instance is None else self.call(held.fget, [instance])
+        if isinstance(held, Outsider):
+            return held
+        return held.__get__(instance, kind) if hasattr(type(held), "__get__") else held
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, Staged):
+            return getattr(owner, name)
+        if type(owner) is Module:
+            found = owner._namespace._get(name)
+        elif type(owner) is Function and owner._name and name not in ("__name__", "__qualname__", "__call__"):
+            found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
+        elif isinstance(owner, Outsider):
+            found = BoundOutside(owner, name) if callable(getattr(owner._real, name, None)) else owner._refuse()
+        elif type(owner) is super:
+            instance, kind = owner.__self__, owner.__self_class__  # type: ignore[attr-defined]
+            held = self._class_attribute(kind, name, owner.__thisclass__)  # type: ignore[attr-defined]
+            found = getattr(owner, name) if held is MISSING else self._bound(held, instance, kind)
+        elif isinstance(owner, type) and not is_opaque(owner.__module__):
+            held = self._class_attribute(owner, name)
+            found = getattr(owner, name) if held is MISSING else self._bound(held, None, owner)
+        elif is_users(owner) and not isinstance(owner, ModuleType):
+            found = self._instance_attribute(owner, name)
+        else:
+            found = getattr(owner, name)
+        if found is MISSING:
+            raise AttributeError(name)
+        return self.current(found)
+
+    def _instance_attribute(self, owner: Any, name: str) -> Any:
+        kind = type(owner)
+        is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)
+        held = MISSING if is_own else self._class_attribute(kind, name)
+        if held is not MISSING:
+            return self._bound(held, owner, kind)
+        try:
+            return object.__getattribute__(owner, name)
+        except AttributeError:
+            fallback = self.special(owner, "__getattr__")
+            return MISSING if fallback is None else self.call(fallback, [name])
+
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        if type(owner) is Module:
+            return self.write(owner._namespace, name, value)
+        if isinstance(owner, type) or (type(owner) is Function and owner._name):
+            holder = self.outside.constant(owner) if isinstance(owner, type) else owner._name
+            return self.write(self.outside.namespace(holder, ATTRIBUTES), name, value)
+        if isinstance(owner, Staged):
+            return self.set_item(owner.flat, slice(None), value) if name == "flat" else setattr(owner, name, value)
+        if isinstance(owner, Outsider) or type(owner).__setattr__ not in (object.__setattr__, SimpleNamespace.__setattr__):
+            raise CannotStage(f"An attribute of a {type(getattr(owner, '_real', owner)).__name__} is set.")
+        if isinstance(getattr(type(owner), name, None), property):
+            self.call(self._class_attribute(type(owner), name).fset, [owner, value])
+            return None
+        return self.write(owner, name, value, True)
+
+    def special(self, value: Any, name: str) -> Any:
+        """A special method that the user's class defines, bound."""
+        held = self._class_attribute(type(value), name) if is_users(value) else MISSING
+        return None if held is MISSING else MethodType(held, value)
+
+    def item(self, container: Any, index: Any) -> Any:
+        if method := self.special(container, "__getitem__"):
+            return self.call(method, [index])
+        if type(container) in (list, tuple) and isinstance(index, Staged) and is_staged(index) and is_table(container):
+            container = table_of(self.context, container)
+        elif type(container).__module__.startswith("numpy") and (definition := method_definition(container, "__getitem__")):
+            return self.adopted(definition(container, index) if is_staged(index) else container[self.known(index)])
+        elif type(container) is np.ndarray:
+            index = self.known(index)
+        elif type(container) is defaultdict and index not in container:
+            self.require_changeable(container, "A defaultdict gains a key")
+        value = container[index.now() if type(index) is Deferred else index]
+        return self.current(self.heap.born(value, deeply=True) if type(index) is slice or type(container) is defaultdict else value)
+
+    def set_item(self, container: Any, index: Any, value: Any) -> None:
+        if method := self.special(container, "__setitem__"):
+            self.call(method, [index, value])
+        elif type(container) is list and isinstance(index, Staged) and self.trace.varying_in(self.trace.atom(index)):
+            self.as_table(container)[index] = value
+        elif isinstance(container, list) and type(index) is not slice:
+            self.write(container, range(len(container))[index], value)
+        elif isinstance(container, dict):
+            key = index.now() if type(index) is Deferred else self.known(index)
+            self.write(container, key, value)
+        else:
+            if not isinstance(container, Staged | Wrapper):
+                self.require_changeable(container, "A container is changed")
+            container[index] = value
+
+    def require_changeable(self, container: Any, what: str) -> None:
+        if id(container) in self.outside.origins or isinstance(container, Outsider):
+            raise CannotStage(f"{what}, and it belongs to the world outside the function.")
+        self.heap.require_young(container, what)
+
+    def known(self, value: Any) -> Any:
+        """`value` with its staged parts replaced by what they are in this call. Arrays come read-only."""
+        if isinstance(value, Staged):
+            found = self.trace.assume(value)
+            return np.broadcast_to(found, np.shape(found)) if type(value) is StagedArray else found
+        if type(value) in (list, tuple):
+            return type(value)(map(self.known, value))
+        if type(value) is slice:
+            return slice(*self.known((value.start, value.stop, value.step)))
+        return {key: self.known(part) for key, part in value.items()} if type(value) is dict else value
+
+    def adopted(self, value: Any) -> Any:
+        """A library's result, with its new arrays staged so that they can be written and indexed at run time."""
+        if type(value) is np.ndarray and value.dtype.kind in "biufc":
+            array = self.trace.hold(value)
+            array._permuted = not value.flags.c_contiguous and value.flags.f_contiguous
+            return array
+        if isinstance(value, list | tuple) and id(value) not in self.heap.births:
+            parts = [*map(self.adopted, value)]
+            if any(new is not old for new, old in zip(parts, value)):
+                value = parts if isinstance(value, list) else tuple.__new__(type(value), parts)
+        return self.heap.born(value, deeply=True)
+
+    def binary(self, name: str, a: Any, b: Any, in_place: bool = False) -> Any:
+        for owner, other, special in [(a, b, f"__i{name}__")] * in_place + [(a, b, f"__{name}__"), (b, a, _reflected(name))]:
+            if (method := self.special(owner, special)) and (result := self.call(method, [other])) is not NotImplemented:
+                return result
+        if type(a) is str and name == "mod" and is_staged(b):
+            return Deferred(operator.mod, a, b)
+        if in_place and type(a) in (list, StagedList) and name == "add":
+            self.call(self.attribute(a, "extend"), [b])
+            return a
+        if in_place and isinstance(a, list | dict | set | deque):
+            self.require_changeable(a, "A container is changed")
+        if isinstance(a, Staged | np.generic) != isinstance(b, Staged | np.generic):
+            a, b = (operand(x) if type(x) is StagedList else x for x in (a, b))
+            if name == "mul" and (isinstance(a, list | tuple) or isinstance(b, list | tuple)):
+                a, b = (self.known(x) if isinstance(x, int) else x for x in (a, b))
+        return self.adopted(getattr(operator, f"__{'i' * in_place}{name}__")(a, b))
+
+    def truth(self, value: Any) -> Any:
+        """A bool, or a staged one."""
+        if isinstance(value, Staged):
+            value = value.reshape(()) if value.shape else value
+            value = value[()] if type(value) is StagedArray else value
+            return bool(value) if not isinstance(value, Staged) else value if value.dtype == bool else value != 0
+        if type(value) is StagedList:
+            return value.length > 0
+        method = self.special(value, "__bool__") or self.special(value, "__len__")
+        return bool(value) if method is None else self.truth(self.call(method))
+
+    def iterate(self, iterable: Any) -> Iterable[Any]:
+        if method := self.special(iterable, "__iter__"):
+            iterable = self.call(method)
+        if is_users(iterable) and not isinstance(iterable, tuple):
+            raise CannotStage(f"A {type(iterable).__name__} is iterated over.")
+        self.heap.consume(iterable)
+        return (self.current(self.heap.born(item) if type(item) is tuple else item) for item in iterable)
+
+
+
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
+def _reflected(name: str) -> str:
+    return f"__{_MIRRORED[name]}__" if name in _MIRRORED else f"__r{name}__"

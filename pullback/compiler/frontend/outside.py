@@ -1,0 +1,331 @@
+"""Values from outside the call: arguments, globals, closures, attributes.
+
+Data becomes an input, read anew at each call. Everything else is mirrored and folded in, and a line of the
+guard, a generated Python function, checks that it is still the same.
+"""
+
+from __future__ import annotations
+
+
+import copy
+import functools
+import inspect
+import logging
+import re
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable
+from enum import Enum
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ...closures.traced import Traced, plain
+from ...rules.op import NUMBERS
+from ...rules.table import DEFINITIONS
+from ...syntax.loader import is_opaque
+from ..ir import INT, OBJECT, CannotStage, Type, Var, type_of
+from ..staged import Staged, StagedArray
+from .context import Context
+from .heap import MISSING, Variables
+from .sequences import StagedList
+
+LONG_LIST = 32  # a longer list of numbers is one input, not one for each
+MAX_VALUES = 20_000
+VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than this is read at run time
+CacheWrapper = type(functools.lru_cache(lambda: None))
+_SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
+
+
+class Outsider:
+    """An object that is not mirrored. Only the few things that the evaluator knows to be safe are done with it."""
+
+    def __init__(self, real: Any, name: str) -> None:
+        self._real, self._name = real, name
+
+    def _refuse(self, *args: Any) -> Any:
+        raise CannotStage(f"A {type(self._real).__name__} from outside the function is used, which cannot be compiled.")
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("__") else self._refuse()
+
+    __bool__ = __len__ = __iter__ = __getitem__ = __array__ = __eq__ = __hash__ = __call__ = __repr__ = _refuse
+
+
+class Namespace(Outsider):
+    """Variables outside, each fetched when it is first read."""
+
+    def __init__(self, real: Any, name: str, pattern: str, outside: Outside) -> None:
+        super().__init__(real, name)
+        self._pattern, self._outside = pattern, outside
+        self._values = Variables()
+        self._fetched: dict[str, Any] = {}
+
+    def _get(self, key: str) -> Any:
+        if key not in self._fetched:
+            outside, real = self._outside, self._real
+            is_there = key in real if type(real) is dict else hasattr(real, key)
+            if not is_there:
+                outside.require(f"{key!r} not in {self._name}" if type(real) is dict else f"not hasattr({self._name}, {key!r})")
+            self._fetched[key] = outside.load(self._pattern.format(self._name, key)) if is_there else MISSING
+            if is_there:
+                self._values[key] = self._fetched[key]
+        return self._values.get(key, MISSING)
+
+
+class Outside:
+    def __init__(self, context: Context, roots: dict[str, Any], as_function: Callable[[Any, str], Any]) -> None:
+        self.context, self.trace, self.as_function = context, context.trace, as_function
+        self.space: dict[str, Any] = {"np": np, "plain": plain, "static_attribute": inspect.getattr_static}
+        self.values = dict(roots)  # of the guard's variables, in this call
+        self.paths = {name: name for name in roots}
+        self.lines: list[str] = []
+        self.inputs: dict[Var, str] = {}
+        self.loaded: dict[str, Any] = {}
+        self.seen: dict[int, tuple[str, Any]] = {}  # by the id of the real object
+        self.origins: dict[int, str] = {}  # by the id of the mirror
+        self.arrays: list[tuple[str, StagedArray]] = []
+        self.extents: dict[int, tuple[str, Var]] = {}
+        self.outlived: set[Var] = set()
+        self.leafwise = False  # whether long lists are mirrored item by item, as differentiated ones must be
+
+    def constant(self, value: Any) -> str:
+        name = f"k{id(value):x}"
+        self.space[name], self.paths[name] = value, getattr(value, "__qualname__", name)
+        return name
+
+    def require(self, condition: str) -> None:
+        self.lines.append(f"if not ({condition}): return MISS")
+
+    def bind(self, expression: str) -> str:
+        if expression in self.values:
+            return expression
+        if len(self.values) > MAX_VALUES:
+            raise CannotStage(f"The function can reach more than {MAX_VALUES:,} separate Python values.")
+        name = f"v{len(self.values)}"
+        self.values[name] = eval(expression, self.space, self.values)
+        self.paths[name] = self.path_of(expression)
+        self.lines.append(f"{name} = {expression}")
+        return name
+
+    def path_of(self, expression: str) -> str:
+        return re.sub(r"\b[vk][0-9a-f]+\b", lambda match: self.paths.get(match[0], match[0]), expression)
+
+    def input(self, expression: str, kind: Type, example: Any) -> Var:
+        var = Var(kind)
+        self.inputs[var], self.trace.examples.inputs[var] = expression, example
+        return var
+
+    def object_input(self, name: str) -> Var:
+        known = (var for var, expression in self.inputs.items() if expression == name and var.dtype == OBJECT)
+        var = next(known, None) or self.input(name, Type((), OBJECT, True), eval(name, self.space, self.values))
+        var.name = var.name or (re.findall(r"[A-Za-z]\w*", self.path_of(name)) or ["object"])[-1]
+        return var
+
+    def load(self, expression: str) -> Any:
+        if expression not in self.loaded:
+            name = self.bind(expression)
+            self.loaded[expression] = self._mirror(self.values[name], name)
+            words = re.findall(r"[A-Za-z]\w*", expression)
+            if isinstance(self.loaded[expression], Staged) and type(var := self.loaded[expression]._read()) is Var and len(words) > 1 and "__" not in words[-1]:
+                var.name = var.name or words[-1]
+        return self.loaded[expression]
+
+    def _mirror(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if isinstance(value, Traced):
+            if value._trace.is_open:
+                raise CannotStage("A value that the closures engine is tracing is used.")
+            count, mirrored = len(self.inputs), self.load(f"plain({name})")
+            self.outlived.update([*self.inputs][count:] if value._read()[1] is not None else ())
+            return self.trace.arrays.freeze(mirrored, "A work array kept from an earlier call is written.")
+        if kind in _SAME_BY_VALUE or isinstance(value, np.dtype | np.str_):
+            self.require(f"{name} is {value}" if kind in (bool, type(None)) else f"type({name}) is {self.constant(kind)} and {name} == {self.constant(value)}")
+            return value
+        if kind in NUMBERS:
+            return self._number(value, name)
+        if id(value) in self.seen and kind is not tuple:
+            first, mirrored = self.seen[id(value)]
+            self.require(f"{name} is {first}")
+            return mirrored
+        mirrored = self._object(value, name)
+        self._remember(value, name, mirrored)
+        return mirrored
+
+    def _remember(self, value: Any, name: str, mirrored: Any) -> Any:
+        self.seen[id(value)] = name, mirrored
+        if mirrored is not value:
+            self.origins[id(mirrored)] = name
+            self.context.heap.births[id(mirrored)] = mirrored, 0
+        return mirrored
+
+    def _is_dynamic(self, path: Any, value: int) -> bool:
+        decisions = self.context.decisions
+        if path not in decisions.dynamic:
+            decisions.integers[path].add(value)
+            if len(decisions.integers[path]) > VALUES_BEFORE_DYNAMIC:
+                decisions.dynamic.add(path)
+        return path in decisions.dynamic
+
+    def _number(self, value: Any, name: str) -> Any:
+        self.require(f"type({name}) is {self.constant(type(value))}")
+        if isinstance(value, int | np.integer):
+            if not self._is_dynamic(self.paths[name], int(value)) or abs(value) >= 2**62:
+                self.require(f"{name} == {int(value)}")
+                return value
+            self.require(f"abs({name}) < 2**62")
+        return self.trace.wrap(self.input(name, type_of(value), value))
+
+    def _array(self, value: Any, name: str) -> Any:
+        self.require(f"type({name}) is {self.constant(type(value))} and {name}.dtype == {self.constant(value.dtype)}")
+        if value.dtype.kind not in "biufc" or not value.dtype.isnative:
+            if value.dtype.kind not in "US":
+                return Outsider(value, name)
+            self.require(f"np.array_equal({name}, {self.constant(value.copy())})")
+            return np.broadcast_to(value.copy(), value.shape)
+        moving = [self._is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)]
+        if any(moving):
+            self.require(f"{name}.ndim == {value.ndim}")
+            shape = tuple(self._extent(f"{name}.shape[{axis}]", n, moves) for axis, (n, moves) in enumerate(zip(value.shape, moving)))
+        else:
+            self.require(f"{name}.shape == {value.shape}")
+            shape = value.shape
+        expression = name if type(value) is np.ndarray else f"np.asarray({name})"
+        var = self.input(expression if shape else f"{name}[()]", Type(shape, value.dtype), np.asarray(value) if shape else value[()])
+        with self.trace.builder.at_depth(0):
+            array = StagedArray(var, self.trace)
+        self.arrays.append((name, array))
+        return array
+
+    def _extent(self, expression: str, extent: int, moves: bool) -> Any:
+        if not moves:
+            self.require(f"{expression} == {extent}")
+            return extent
+        if extent in self.extents:
+            self.require(f"{expression} == {self.extents[extent][0]}")
+        else:
+            self.require(f"{expression} > 1")
+            var = self.input(expression, Type((), INT, True), extent)
+            var.bounds, var.name, self.extents[extent] = (2, None), "n", (expression, var)
+        return self.extents[extent][1]
+
+    def _object(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if kind in (np.ndarray, np.memmap):
+            return self._array(value, name)
+        if isinstance(value, ModuleType) and not is_opaque(value.__name__):
+            self.require(f"type({name}) is {self.constant(kind)}")
+            return Module(value, name, self.namespace(f"{name}.__dict__"))
+        if kind is FunctionType and not is_opaque(value.__globals__.get("__name__")) and value not in DEFINITIONS:
+            self.require(f"{name}.__code__ is {self.constant(value.__code__)}")
+            return self.as_function(value, name)
+        if kind is MethodType and not is_opaque(type(value.__self__).__module__) or kind is MethodType and isinstance(value.__self__, type):
+            return MethodType(self.load(f"{name}.__func__"), self.load(f"{name}.__self__"))
+        if kind is functools.partial:
+            self.require(f"type({name}) is {self.constant(kind)}")
+            return functools.partial(self.load(f"{name}.func"), *self.load(f"{name}.args"), **self.load(f"{name}.keywords"))
+        owner = getattr(value, "__self__", None) if kind in (MethodType, BuiltinFunctionType) else None
+        if owner is not None and not isinstance(owner, ModuleType | np.ufunc | type):
+            self.require(f"{name}.__name__ == {value.__name__!r}")
+            return BoundOutside(self.load(f"{name}.__self__"), value.__name__)
+        if self._is_fixed(value):
+            self.require(f"{name} is {self.constant(value)}" if owner is None else f"{name} == {self.constant(value)}")
+            return value
+        self.require(f"type({name}) is {self.constant(kind)}")
+        if isinstance(value, list | tuple | deque) and (kind in (list, tuple, deque) or hasattr(kind, "_fields")):
+            return self._sequence(value, name)
+        if kind in (dict, OrderedDict, defaultdict):
+            return self._filled(value, name, self._remember(value, name, copy.copy(value)), name)
+        if kind is slice:
+            return slice(*(self.load(f"{name}.{part}") for part in ("start", "stop", "step")))
+        if self._is_plain_object(value):
+            return self._instance(value, name)
+        return Outsider(value, name)
+
+    @staticmethod
+    def _is_fixed(value: Any) -> bool:
+        """Whether the object is code, or a library's constant, so that its identity is all that matters."""
+        kind = type(value)
+        if kind in (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum), CacheWrapper) or value is ...:
+            return True
+        if isinstance(value, type | ModuleType | Enum | logging.Logger) or hasattr(kind, "runs_as_it_is"):
+            return True
+        is_distribution = kind.__module__.startswith("scipy.stats") and kind.__name__.endswith("_gen")
+        return is_distribution or kind.__module__ == "numpy.lib._index_tricks_impl" or kind.__module__ == "typing"
+
+    @staticmethod
+    def _is_plain_object(value: Any) -> bool:
+        modules = [base.__module__ for base in type(value).__mro__[:-1]]
+        is_python = all(not is_opaque(m) or m.partition(".")[0] in ("pullback", "abc", "typing") for m in modules)
+        return bool(modules) and is_python or type(value) is SimpleNamespace
+
+    def _sequence(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if self.paths[name] in self.context.decisions.sinks:
+            return Sink(value, name)
+        kinds = set(map(type, value))
+        if len(value) > LONG_LIST and len(kinds) == 1 and kinds < {float, np.float64, int} and not self.leafwise:
+            self.require(f"set(map(type, {name})) == {self.constant(kinds)}")
+            items = self.trace.arrays.freeze(self.load(f"np.array({name})"), "A long list from outside is changed.")
+            return StagedList(self.context, items, items.shape[0], np.float64 not in kinds)
+        self.require(f"len({name}) == {len(value)}")
+        if isinstance(value, tuple):
+            return tuple.__new__(kind, [self.load(f"{name}[{i}]") for i in range(len(value))])
+        mirrored = self._remember(value, name, copy.copy(value))
+        for i in range(len(value)):
+            mirrored[i] = self.load(f"{name}[{i}]")
+        return mirrored
+
+    def _filled(self, value: dict[Any, Any], name: str, mirrored: Any, holder: str) -> Any:
+        self.require(f"[*{holder}] == {self.constant([*value])}" if value else f"not {holder}")
+        for key in value:
+            mirrored[key] = self.load(f"{holder}[{key!r}]" if type(key) in (str, int) else f"{holder}[{self.constant(key)}]")
+        return mirrored
+
+    def _instance(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        mirrored = self._remember(value, name, SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind))
+        slots = [slot for base in kind.__mro__ for slot, held in vars(base).items() if inspect.ismemberdescriptor(held)]
+        names = [*getattr(value, "__dict__", ()), *(slot for slot in slots if hasattr(value, slot))]
+        if hasattr(value, "__dict__") and not kind.__module__.startswith("pullback.operators"):
+            self.require(f"len({name}.__dict__) == {len(vars(value))}")
+        for key in names:
+            is_bookkeeping = key.startswith("__") or key in getattr(kind, "unmirrored", ())
+            if not is_bookkeeping and not key.isidentifier():
+                raise CannotStage(f"An object has the attribute {key!r}.")
+            object.__setattr__(mirrored, key, getattr(value, key) if is_bookkeeping else self.load(f"{name}.{key}"))
+        return mirrored
+
+    def namespace(self, expression: str, pattern: str = "{}[{!r}]") -> Namespace:
+        """The variables of a module, or with the pattern for attributes, of a class, a function or a closure cell."""
+        if (key := f"{expression} as {pattern}") not in self.loaded:
+            name = expression if expression in self.space else self.bind(expression)
+            real = eval(name, self.space, self.values)
+            first, found = self.seen.get(-id(real), (name, None))
+            if found is None:
+                found = Namespace(real, name, pattern, self)
+                self.seen[-id(real)] = name, found
+            else:
+                self.require(f"{name} is {first}")
+            self.loaded[key] = found
+        return self.loaded[key]  # type: ignore[no-any-return]
+
+
+class Sink(Outsider):
+    """A list outside that the function appends to."""
+
+
+class Module(Outsider):
+    def __init__(self, real: Any, name: str, namespace: Namespace) -> None:
+        super().__init__(real, name)
+        self._namespace = namespace
+
+
+class BoundOutside:
+    """A library method that is bound to an object from outside, such as `history.append`."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise CannotStage(f"The method {self.name} of an outside object is handed to a library.")

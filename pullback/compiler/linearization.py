@@ -1,0 +1,117 @@
+"""The compiler's `Linearization`: a function staged in place, whose derivative is emitted when it is asked for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..rules import shaping
+from ..rules.op import Array, dtype_of
+from ..values.point import Point
+from ..values.tangents import joined, parted, real_size
+from ..values.trees import leaves_of, structure_of, with_leaves
+from . import ir
+from .forward import Forward
+from .ir import Atom, Var, type_of
+from .reverse import Reverse
+from .staged import StagedArray
+from .staging import Staging
+from .typing_ import static_size
+
+NOT_A_NUMBER = "the derivative is not a number"
+LANES = 12  # up to this many directions go through one forward sweep together
+
+
+class StagedLinearization:
+    def __init__(self, trace: Staging, point: Point, is_careful: bool, changed: Any) -> None:
+        builder = trace.builder
+        self.trace, self.is_careful, self.home = trace, is_careful, builder.scopes[-1].body
+        atoms = [*map(trace.atom, point.leaves)]
+        earlier = set(self.home)
+        self.sources = [builder.append(ir.ALIAS, [atom], kinds=[type_of(atom)])[0] for atom in atoms]
+        self.inputs = [self._like(source, leaf) for source, leaf in zip(self.sources, point.leaves)]
+        for source, atom in zip(self.sources, atoms):
+            source.name = getattr(atom, "name", None)
+        given = [self._like(source, leaf) for source, leaf in zip(self.sources, point.leaves)]
+        arrays = [(twin, leaf) for twin, leaf in zip(given, point.leaves) if type(twin) is StagedArray]
+        for twin, leaf in arrays:
+            twin._dense, twin._permuted = getattr(leaf, "_dense", True), getattr(leaf, "_permuted", False)
+            if type(leaf) is StagedArray:
+                trace.arrays.entangled(twin, [leaf._root()], None)
+        value = trace.call(point.function, *point.arguments_with(given, changed))
+        self.structure = structure_of(value)
+        leaves = [*leaves_of(self.structure, value)]
+        self.results = [*map(trace.atom, leaves)]
+        self.outputs = [*map(self._like, self.results, leaves)]
+        self.value = with_leaves(self.structure, value, map(self._like, self.results, leaves))
+        self.block = [instr for instr in self.home if instr not in earlier]
+        for twin, leaf in arrays:
+            if twin._writes and type(leaf) is StagedArray:
+                leaf._root()._spoiled = None
+                trace.store(leaf, ..., self._like(trace.atom(twin), leaf), accumulate=False)
+
+    def _like(self, atom: Atom, like: Array) -> Array:
+        return StagedArray(atom, self.trace) if isinstance(like, np.ndarray) else self.trace.wrap(atom)
+
+    def _atoms(self, given: Sequence[Array | None], likes: Sequence[Array]) -> list[Atom | None]:
+        return [None if x is None else self.trace.atom(shaping.cast(x, dtype_of(like))) for x, like in zip(given, likes)]
+
+    def _finished(self, found: Sequence[Atom | None], likes: Sequence[Array]) -> list[Array]:
+        builder = self.trace.builder
+        kinds = [type_of(self.trace.atom(like))._replace(weak=False) for like in likes]
+        atoms = [builder.zeros(kind) if atom is None else builder.coerce(atom, kind) for atom, kind in zip(found, kinds)]
+        self.trace.examples.forget()
+        return [*map(self._like, atoms, likes)]
+
+    def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
+        seeds = self._atoms([None if g is None else shaping.conjugate(g) for g in cotangents], self.outputs)
+        sweep = Reverse(self.trace, self.block, self.sources, self.home, self.is_careful)
+        found = sweep.run([(result, seed) for result, seed in zip(self.results, seeds) if seed is not None])
+        return [*map(shaping.conjugate, self._finished(found, self.inputs))]
+
+    def push(self, tangents: Sequence[Array | None]) -> list[Array]:
+        return self._push_together([tangents])[0]
+
+    def _push_together(self, directions: Sequence[Sequence[Array | None]]) -> list[list[Array]]:
+        sweep = Forward(self.trace, self.block, self.sources, self.results)
+        found = sweep.run([self._atoms(direction, self.inputs) for direction in directions])
+        return [self._finished(tangents, self.outputs) for tangents in found]
+
+    def matrix(self, forward: bool, seed: Array | None) -> Array:
+        trace, builder = self.trace, self.trace.builder
+        sources, targets = (self.inputs, self.outputs) if forward else (self.outputs, self.inputs)
+        size = sum(map(real_size, sources))
+        directions = None if seed is None else trace.hold(seed.T if forward else seed)
+        count = size if directions is None else directions.shape[0]
+        if forward and type(count) is int and 0 < count <= LANES:
+            rows = trace.hold(np.eye(count)) if directions is None else directions
+            pushed = self._push_together([[*map(self._unless_zero, parted(rows[i], sources))] for i in range(count)])
+            return np.stack([trace.hold(joined(tangents)) for tangents in pushed], axis=1)
+        dtype = np.result_type(*map(dtype_of, targets), np.float32).type(0).real.dtype
+        matrix = np.zeros_like(trace.hold(np.zeros(1, dtype)), shape=(count, sum(map(real_size, targets))))
+        unit = np.zeros_like(matrix, shape=(size,))
+        i = trace.wrap(builder.open_loop(0, trace.atom(count), 1))
+        if directions is None:
+            direction = unit.copy()
+            direction[i] = 1
+        else:
+            direction = directions[i]
+        matrix[i] = joined((self.push if forward else self.pull)(parted(direction, sources)))
+        builder.loop(builder.close(), trace.atom(count), 1)
+        return matrix.T if forward else matrix
+
+    def _unless_zero(self, tangent: Array) -> Array | None:
+        atom = self.trace.atom(tangent)
+        known = atom.const if type(atom) is Var else atom
+        return None if known is not None and not np.any(known) else tangent
+
+
+def require_numbers(trace: Staging, leaves: Sequence[Array]) -> None:
+    """Leave a result with a NaN to the closures engine, which either removes it or names its line."""
+    for leaf in leaves:
+        atom = trace.atom(leaf)
+        if type(atom) is Var and atom.dtype.kind in "fc" and static_size(atom.shape) != 0:
+            value = trace.wrap(atom)
+            trace.builder.check(trace.atom(np.all(value == value) if atom.shape else value == value), NOT_A_NUMBER)
+        elif type(atom) is not Var:
+            trace.builder.check(atom == atom, NOT_A_NUMBER)

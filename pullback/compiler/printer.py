@@ -1,0 +1,294 @@
+"""IR as Python and NumPy: the text that `pb.source` shows and the "source" engine runs."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..errors import Site
+from ..rules import shaping
+from . import ir
+from .ir import Atom, Block, Fault, Instr, Program, Var, walk
+from .spelling import Speller, Text
+
+_RESERVED = frozenset({*keyword.kwlist, "np", "math", "cmath", "scipy", "pullback", "Fault", "span"})
+_RESERVED |= frozenset(dir(builtins)) - {"input", "max", "min", "sum", "id", "dir", "filter", "format"}
+_NOUNS = {"add": "sum", "subtract": "difference", "multiply": "product", "divide": "ratio", "matmul": "product"}
+_NOUNS |= {"_getitem": "part", "_reshape": "reshaped", "_convert": "number", "load": "value", "negative": "minus"}
+LONGEST_INLINED = 70
+
+
+def _is_view(instr: Instr) -> bool:
+    return instr.op.view or instr.op is ir.ALIAS
+
+
+class Printer:
+    """With `nests`, a value that is used once is written inside the expression that uses it."""
+
+    def __init__(self, body: Block, results: list[Var], nests: bool = True) -> None:
+        self.nests = nests
+        self.names: dict[Var, str] = {}
+        self.taken = set(_RESERVED)
+        self.suffixes: Counter[str] = Counter()
+        self.inlined: dict[Var, Text] = {}
+        self.lives: dict[Var, int] = {}  # the last position at which a value, a view of it or its text is read
+        self.lines: list[str] = []
+        self.sites: list[Site | None] = []
+        self.indent = 0
+        self.site: Site | None = None
+        self.speller = Speller(self.atom, self.fresh)
+        self.results = set(results)
+        self.uses = Counter(var for instr in walk(body) for var in self._mentions(instr)) + Counter(results)
+        self.in_place = {
+            instr.args[0]
+            for instr in walk(body)
+            if instr.op in (ir.STORE, ir.ADD) and instr.args[0].shape and (instr.params["index"] or instr.op is ir.ADD)
+        }
+
+    @staticmethod
+    def _mentions(instr: Instr) -> list[Var]:
+        """A slice's ends may be written twice, so they count twice."""
+        index = instr.params.get("index", ())
+        return instr.reads() + [var for item in index if type(item) is ir.Span for var in ir.vars_in(item)] + (
+            [instr.args[0]] if instr.op is ir.NONZERO else []
+        )
+
+    def fresh(self, hint: str) -> str:
+        hint = re.sub(r"\W+", "_", hint).strip("_") or "value"
+        name = hint = hint if hint.isidentifier() else f"v_{hint}"
+        while name in self.taken:
+            self.suffixes[hint] += 1
+            name = f"{hint}_{self.suffixes[hint] + 1}" if hint not in _RESERVED or self.suffixes[hint] > 1 else f"{hint}_"
+        self.taken.add(name)
+        return name
+
+    def name(self, var: Var) -> str:
+        if var not in self.names:
+            self.names[var] = self.fresh(var.name or self._description(var))
+        return self.names[var]
+
+    def _description(self, var: Var) -> str:
+        if var.instr is None:
+            return "i" if var.dtype == ir.INT else "value"
+        noun = _NOUNS.get(var.instr.op.name, var.instr.op.name.rpartition(".")[2])
+        subject = next((self.names[x] for x in var.instr.args if type(x) is Var and x in self.names and x.name), None)
+        return noun if subject is None else f"{subject}_{noun}"
+
+    def atom(self, atom: Atom) -> Text:
+        if type(atom) is Var:
+            return self.inlined.get(atom) or Text(self.name(atom))
+        code = self.speller.literal(atom)
+        return Text(code, 13 if code[0] == "-" else 20)
+
+    def line(self, code: str) -> None:
+        self.lines.append("    " * self.indent + code)
+        self.sites.append(self.site)
+
+    def suite(self, header: str, block: Block, first: str | None = None) -> None:
+        self.line(header)
+        self.indent += 1
+        count = len(self.lines)
+        if first is not None:
+            self.line(first)
+        self.block(block)
+        if len(self.lines) == count:
+            self.line("pass")
+        self.indent -= 1
+
+    def block(self, block: Block) -> None:
+        places: dict[Var, list[int]] = {}
+        writes: dict[Var, list[int]] = {}
+        for at, instr in enumerate(block):
+            for var in {var for part in walk([instr]) for var in part.reads()}:
+                places.setdefault(var, []).append(at)
+            for cell in ir.written_cells(instr):
+                writes.setdefault(cell, []).append(at)
+        for at in reversed(range(len(block))):
+            for out in block[at].outs:
+                self.lives[out] = self._last_read(out, block, places.get(out, []))
+        for at, instr in enumerate(block):
+            self.site = instr.site
+            if instr.op is ir.LOAD:
+                last = self.lives[instr.outs[0]]
+                end = last + bool(last < len(block) and block[last].blocks)
+                self._load(instr, block, places, any(at < w < end for w in writes.get(instr.args[0], ())), last)
+            else:
+                self._statement(instr, block, places)
+
+    def _last_read(self, var: Var, block: Block, places: list[int]) -> int:
+        last = len(block) if var in self.results else max(places, default=0)
+        for at in places:
+            user = block[at]
+            if any(part.op in (ir.PUSH, ir.EFFECT) and var in part.reads() or self._aliases(part, var) for part in walk([user])):
+                return len(block) + 1  # it is kept beyond this block
+            if not user.blocks and user.outs and (_is_view(user) or self._may_inline(user)):
+                last = max(last, self.lives[user.outs[0]])
+        return last
+
+    def _aliases(self, instr: Instr, var: Var) -> bool:
+        return instr.op is ir.STORE and instr.args[1] is var and bool(var.shape) and instr.args[0] not in self.in_place
+
+    def _may_inline(self, instr: Instr) -> bool:
+        if not self.nests or len(instr.outs) != 1 or instr.op in ir.ORDERED or ir.is_impure(instr):
+            return False
+        out = instr.outs[0]
+        return "unpacks" not in instr.params and self.uses[out] == 1 and not out.name
+
+    def _load(self, instr: Instr, block: Block, places: dict[Var, list[int]], is_overtaken: bool, last: int) -> None:
+        (cell,), (out,), index = instr.args, instr.outs, instr.params["index"]
+        code = self.name(cell) + (f"[{self.speller.index(cell.shape, index)}]" if index else "")
+        is_shared = out.shape and cell in self.in_place and not ir.has_arrays(index)
+        if is_shared and (is_overtaken or last > len(block) or not self.nests):
+            code += ".copy()"
+        elif self.nests and not is_overtaken and not index:
+            self.inlined[out] = Text(code)
+            return
+        self._define(instr, Text(code), not is_overtaken and self._is_used_here(out, block, places))
+
+    def _is_used_here(self, var: Var, block: Block, places: dict[Var, list[int]]) -> bool:
+        return not any(block[at].blocks and var not in block[at].args for at in places.get(var, ()))
+
+    def _define(self, instr: Instr, text: Text, may_move: bool) -> None:
+        if may_move and self._may_inline(instr) and len(text.code) <= LONGEST_INLINED:
+            self.inlined[instr.outs[0]] = text
+        else:
+            targets = ", ".join(map(self.name, instr.outs)) + "," * (len(instr.outs) == 1 and "unpacks" in instr.params)
+            self.line(f"{targets} = {text.code}")
+
+    def _statement(self, instr: Instr, block: Block, places: dict[Var, list[int]]) -> None:
+        op, args = instr.op, instr.args
+        if op is ir.CELL:
+            if not self.nests or not self._is_filled_first(instr.outs[0], block, places):
+                cell = instr.outs[0]
+                empty = f"np.zeros({self.speller.literal(cell.shape)}, {self.speller.literal(cell.dtype)})"
+                if cell in self.in_place or not self.nests:
+                    self.line(f"{self.name(cell)} = {empty if cell.dtype != object else None}")
+        elif op in (ir.STORE, ir.ADD):
+            self._store(instr)
+        elif op is ir.LOOP:
+            self._loop(instr)
+        elif op is ir.IF:
+            self._branch(instr)
+        elif op is ir.CHECK:
+            self.line(f"if not {self.atom(args[0]).within(5)}:")
+            self.line(f"    raise Fault({instr.params['reason']!r})")
+        elif op is ir.KEEP:
+            for value in args:
+                if type(value) is Var and value in self.inlined:
+                    self.line(f"_ = {self.atom(value).code}")
+        elif op is ir.TAPE:
+            self.line(f"{self.name(instr.outs[0])} = []")
+        elif op is ir.PUSH:
+            self.line(f"{self.name(args[0])}.append({self.speller.literal(args[1] if len(args) == 2 else args[1:])})")
+        elif op is ir.READER:
+            self.line(f"{self.name(instr.outs[0])} = reversed({self.name(args[0])})")
+        elif op is ir.POP:
+            self.line(f"{', '.join(map(self.name, instr.outs)) or '_'} = next({self.name(args[0])})")
+        elif op is ir.EFFECT:
+            action = self.speller.name_for(instr.params["action"], instr.params["action"].name)
+            self.line(f"{self.name(args[0])}.defer({', '.join([action, *map(self.speller.literal, args[1:])])})")
+        else:
+            self._define(instr, self.speller.operation(instr), self._is_used_here(instr.outs[0], block, places))
+
+    @staticmethod
+    def _is_filled_first(cell: Var, block: Block, places: dict[Var, list[int]]) -> bool:
+        first = block[places[cell][0]] if cell in places else None
+        return first is None or (first.op is ir.STORE and not first.params["index"])
+
+    def _store(self, instr: Instr) -> None:
+        (cell, value), index = instr.args, instr.params["index"]
+        name, text = self.name(cell), self.atom(value)
+        if index and not ir.type_of(value).weak and type(value) is not Var:
+            text = self.atom(value.item())
+        target = f"{name}[{self.speller.index(cell.shape, index)}]" if index else name
+        if instr.op is ir.ADD and ir.has_arrays(index):
+            places = self.speller.index(cell.shape, index)
+            self.line(f"np.add.at({name}, {f'np.s_[{places}]' if set(places) & set(':,') else places}, {text.code})")
+        elif instr.op is ir.ADD:
+            is_negated = value in self.inlined and ir.base_op(value.instr.op) is np.negative
+            self.line(f"{target} -= {self.atom(value.instr.args[0]).code}" if is_negated else f"{target} += {text.code}")
+        elif not index and cell in self.in_place and not self._is_fresh(value):
+            self.line(f"{name} = {text.within(20)}.copy()")
+        else:
+            self.line(f"{target} = {text.code}")
+
+    def _is_fresh(self, value: Var) -> bool:
+        """Whether the text of `value` makes an array that nothing else refers to."""
+        instr = value.instr
+        if value not in self.inlined or instr is None:
+            return False
+        if instr.op is shaping.broadcast:
+            return not ir.type_of(instr.args[0]).shape
+        return instr.op is ir.CONSTANT or isinstance(ir.base_op(instr.op), np.ufunc) or instr.op is shaping.pile
+
+    def _loop(self, instr: Instr) -> None:
+        (start, stop, *running), step, (index,) = instr.args, instr.params["step"], instr.outs
+        if stop is None and not self.uses[index]:
+            return self.suite(f"while {self.name(running[0])}:", instr.blocks[0])
+        if stop is None:
+            self.speller.imports.add("import itertools")
+            turns = f"itertools.count({self.speller.literal(start)})"
+        else:
+            limits = [stop] if type(start) is int and (start, step) == (0, 1) else [start, stop] + [step] * (step != 1)
+            turns = f"range({', '.join(map(self.speller.literal, limits))})"
+        turns = f"reversed({turns})" if instr.params["backwards"] else turns
+        first = f"if not {self.name(running[0])}: break" if running else None
+        return self.suite(f"for {self.name(index) if self.uses[index] else '_'} in {turns}:", instr.blocks[0], first)
+
+    def _branch(self, instr: Instr) -> None:
+        condition, (then, otherwise) = self.atom(instr.args[0]), instr.blocks
+        if not then:
+            return self.suite(f"if not {condition.within(5)}:", otherwise)
+        self.suite(f"if {condition.code}:", then)
+        return self.suite("else:", otherwise) if otherwise else None
+
+    def preamble(self) -> str:
+        helpers = [source for _, source in self.speller.helpers.values()]
+        imports = ["from __future__ import annotations\n"] * bool(helpers) + sorted(self.speller.imports)
+        return "\n\n\n".join(part.rstrip("\n") for part in ["\n".join(imports), *helpers]) + "\n\n\n"
+
+    def namespace(self) -> dict[str, Any]:
+        """What the printed lines refer to, with the helpers themselves in place of their source."""
+        space: dict[str, Any] = {"Fault": Fault, "__name__": "generated"}
+        exec("\n".join(self.speller.imports), space)
+        helpers = {name: thing for thing, (name, _) in self.speller.helpers.items() if callable(thing)}
+        return space | helpers | self.speller.objects
+
+
+def run_block(block: Block, values: dict[Var, Any]) -> None:
+    """Run instructions on the values of the variables that they read, and add those that they define."""
+    printer = Printer(block, [], nests=False)
+    printer.in_place = {var for instr in walk(block) for var in instr.args[:1] if type(var) is Var and var.shape}
+    printer.uses.update(instr.outs[0] for instr in walk(block) if instr.op is ir.LOOP)
+    printer.block(block)
+    space = printer.namespace() | {name: values[var] for var, name in printer.names.items() if var in values}
+    with np.errstate(all="ignore"):
+        exec("\n".join(printer.lines), space)
+    values.update((var, space[name]) for var, name in printer.names.items() if name in space)
+
+
+def print_function(program: Program, nests: bool = True) -> Printer:
+    """`def name(*inputs): ...; return outputs`. After a RESUME, the rest is a nested `pullback` that is returned too."""
+    printer = Printer(program.body, ir.vars_in(tuple(program.outputs)), nests)
+    at = next((i for i, instr in enumerate(program.body) if instr.op is ir.RESUME), None)
+    header = f"def {printer.fresh(program.name)}({', '.join(map(printer.name, program.inputs))}):"
+    if at is None:
+        printer.suite(header, program.body)
+        printer.line(f"    return {printer.speller.literal(tuple(program.outputs))}")
+        return printer
+    resume, later = program.body[at], program.body[at + 1 :]
+    printer.results.update(crossing := [var for instr in walk(later) for var in instr.reads()])
+    before = {out for instr in program.body[:at] for out in instr.outs}
+    printer.uses.update(var for var in crossing if var in before)  # never inlined: computed once, not at each pull
+    printer.suite(header, program.body[:at])
+    printer.indent += 1
+    printer.suite(f"def pullback({', '.join(map(printer.name, resume.outs))}):", later)
+    count = resume.params["values"]
+    printer.line(f"    return {printer.speller.literal(tuple(program.outputs[count:]))}")
+    printer.line(f"return {printer.speller.literal(tuple(program.outputs[:count]))}, pullback")
+    return printer

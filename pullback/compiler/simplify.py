@@ -1,0 +1,186 @@
+"""Passes that make a program smaller: emitting it anew through the builder, and dropping what is unused."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from . import ir
+from .builder import Builder
+from .integers import at_most
+from .ir import Atom, Block, Instr, Program, Type, Var, map_vars, walk
+
+
+class Replay:
+    """Emits instructions again, on new variables."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.values: dict[Var, Atom] = {}
+
+    def __getitem__(self, tree: Any) -> Any:
+        return map_vars(self._value, tree)
+
+    def _value(self, var: Var) -> Atom:
+        return self.values.get(var, var)
+
+    def block(self, block: Block) -> None:
+        for instr in block:
+            self.builder.site = instr.site
+            self.instruction(instr)
+
+    def instruction(self, instr: Instr) -> None:
+        builder, op, args = self.builder, instr.op, self[instr.args]
+        params = {name: self[param] for name, param in instr.params.items()}
+        if op is ir.LOOP:
+            self.loop(instr, args)
+        elif op is ir.IF:
+            self.branch(instr, args[0])
+        elif op in (ir.STORE, ir.ADD):
+            builder.store(args[0], args[1], params["index"], op is ir.ADD)
+        elif op is ir.CHECK:
+            builder.check(args[0], params["reason"])
+        elif op is ir.ALIAS:
+            self.define(instr, args)
+        elif op is ir.CONSTANT:
+            self.define(instr, [builder.constant(params["value"])])
+        elif op is ir.LOAD:
+            self.define(instr, [builder.load(args[0], params["index"])])
+        elif builder.typer.knows(op, params):
+            self.define(instr, [builder.emit(op, args, params)])
+        else:
+            self.define(instr, self.as_typed(instr, args, params))
+
+    def as_typed(self, instr: Instr, args: Any, params: dict[str, Any]) -> tuple[Var, ...]:
+        """Emit with the types that the instruction had. One result may be an extent of another."""
+        kinds = [Type(self[out.shape], out.dtype, out.weak) for out in instr.outs]
+        emit = self.builder.append if instr.op in ir.ORDERED else self.builder.emit_opaque
+        outs = emit(instr.op, args, params, kinds)
+        self.values.update(zip(instr.outs, outs))
+        for old, new in zip(instr.outs, outs):
+            new.shape, new.bounds = self[old.shape], tuple(b if type(b) is int else None for b in old.bounds)  # type: ignore[assignment]
+        return outs
+
+    def define(self, instr: Instr, atoms: Any) -> None:
+        for old, new in zip(instr.outs, atoms):
+            self.values[old] = new
+            if type(new) is Var:
+                new.name = new.name or old.name
+
+    def cells_written(self, instr: Instr) -> set[Var] | None:
+        return {self[cell] for cell in ir.written_cells(instr)}
+
+    def loop(self, instr: Instr, args: tuple[Atom, ...]) -> None:
+        (start, stop, *running), step = args, instr.params["step"]
+        if stop is not None and (at_most(stop, start) if step > 0 else at_most(start, stop)):
+            return
+        self.define(instr, [self.builder.open_loop(start, stop, step, self.cells_written(instr))])
+        self.block(instr.blocks[0])
+        self.builder.site = instr.site
+        self.builder.loop(self.builder.close(), stop, step, *running, backwards=instr.params["backwards"])
+
+    def branch(self, instr: Instr, condition: Atom) -> None:
+        if type(condition) is not Var:
+            return self.block(instr.blocks[not condition])
+        scopes = []
+        for block in instr.blocks:
+            self.builder.open()
+            self.block(block)
+            scopes.append(self.builder.close())
+        self.builder.site = instr.site
+        self.builder.branch(condition, *scopes)
+
+
+def replayed(program: Program) -> Program:
+    replay = Replay(Builder())
+    replay.block(program.body)
+    return replace(program, body=replay.builder.scopes[0].body, outputs=[*replay[tuple(program.outputs)]])
+
+
+def _without_overwritten_stores(block: Block) -> Block:
+    kept, overwritten = [], set()
+    for instr in reversed(block):
+        if instr.op in (ir.STORE, ir.ADD):
+            if instr.args[0] in overwritten:
+                continue
+            if instr.op is ir.STORE and not instr.params["index"]:
+                overwritten.add(instr.args[0])
+        elif instr.op is ir.LOAD or instr.blocks:
+            overwritten -= {arg for part in walk([instr]) for arg in part.args if type(arg) is Var}
+        if instr.blocks:
+            instr = replace(instr, blocks=tuple(map(_without_overwritten_stores, instr.blocks)))
+        kept.append(instr)
+    return kept[::-1]
+
+
+def needed(body: Block, roots: list[Var], keeps_effects: bool = True) -> tuple[set[Instr], set[Any]]:
+    """The instructions that `roots` and the effects depend on, and the live variables and (tape, slot) pairs."""
+    sources: dict[Any, list[Any]] = defaultdict(list)  # what each variable, slot or instruction keeps alive
+    tapes: dict[Var, Var] = {}
+    pending: list[Any] = list(roots)
+
+    def link(block: Block, parent: Instr | None) -> None:
+        for instr in block:
+            op = instr.op
+            sources[instr] = [instr.args[0]] if op is ir.PUSH else instr.reads()
+            if op is ir.POP:
+                sources[instr] = [instr.args[0]]
+            sources[instr] += [] if parent is None else [parent]
+            for out in instr.outs:
+                sources[out] += [instr, *ir.vars_in(out.shape)]
+            if op is ir.READER:
+                tapes[instr.outs[0]] = instr.args[0]
+            elif op in (ir.STORE, ir.ADD):
+                sources[instr.args[0]].append(instr)
+            elif op is ir.POP:
+                for slot, out in enumerate(instr.outs):
+                    sources[out].append((tapes[instr.args[0]], slot))
+                sources[instr.args[0]].append(instr)
+            elif op is ir.PUSH:
+                for slot, value in enumerate(instr.args[1:]):
+                    sources[instr.args[0], slot] += [instr, *ir.vars_in(value)]
+            elif keeps_effects and (op in (ir.CHECK, ir.KEEP, ir.EFFECT, ir.RESUME) or op.name == "draw"):
+                pending.append(instr)
+            for inner in instr.blocks:
+                link(inner, instr)
+
+    link(body, None)
+    live: set[Any] = set()
+    while pending:
+        if (item := pending.pop()) not in live:
+            live.add(item)
+            pending += sources.get(item, ())
+    return {item for item in live if type(item) is Instr}, live
+
+
+def without_unused(body: Block, roots: list[Var], keeps_effects: bool = True) -> Block:
+    body = _without_overwritten_stores(body)
+    instrs, live = needed(body, roots, keeps_effects)
+    tapes = {instr.outs[0]: instr.args[0] for instr in walk(body) if instr.op is ir.READER}
+
+    def trimmed(instr: Instr) -> Instr:
+        if instr.op is ir.PUSH:
+            tape, *values = instr.args
+            return replace(instr, args=(tape, *(value for slot, value in enumerate(values) if (tape, slot) in live)))
+        if instr.op is ir.POP:
+            tape = tapes[instr.args[0]]
+            return replace(instr, outs=tuple(out for slot, out in enumerate(instr.outs) if (tape, slot) in live))
+        return replace(instr, blocks=tuple(map(sweep, instr.blocks))) if instr.blocks else instr
+
+    def sweep(block: Block) -> Block:
+        return [trimmed(instr) for instr in block if instr in instrs]
+
+    return sweep(body)
+
+
+def pruned(program: Program) -> Program:
+    return replace(program, body=without_unused(program.body, ir.vars_in(tuple(program.outputs))))
+
+
+def simplified(program: Program) -> Program:
+    program = pruned(program)
+    for _ in range(4):
+        size = sum(1 for _ in walk(program.body))
+        program = pruned(replayed(program))
+        if sum(1 for _ in walk(program.body)) == size:
+            break
+    return program

@@ -1,0 +1,253 @@
+"""How one operation is written in Python."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..rules import reductions, shaping
+from ..rules.indexing import getitem
+from ..rules.products import matmul
+from ..syntax.loader import nested_codes
+from ..values.trees import leaves_of, structure_of
+from . import ir
+from .integers import affine_of, combined, constant_of, difference, equal
+from .ir import Atom, Index, Instr, Span, Var, type_of
+from .typing_ import REDUCTIONS
+
+
+class Text(NamedTuple):
+    code: str
+    binding: int = 20  # Python's precedence; 20 is an atom
+
+    def within(self, binding: int) -> str:
+        return self.code if self.binding >= binding else f"({self.code})"
+
+
+_BINARY = {np.add: ("+", 11), np.subtract: ("-", 11), np.multiply: ("*", 12), np.divide: ("/", 12)}
+_BINARY |= {np.floor_divide: ("//", 12), np.remainder: ("%", 12), np.power: ("**", 14), np.matmul: ("@", 12)}
+_BINARY |= {np.less: ("<", 6), np.less_equal: ("<=", 6), np.greater: (">", 6), np.greater_equal: (">=", 6)}
+_BINARY |= {np.equal: ("==", 6), np.not_equal: ("!=", 6), np.left_shift: ("<<", 10), np.right_shift: (">>", 10)}
+_BINARY |= {np.bitwise_and: ("&", 9), np.bitwise_xor: ("^", 8), np.bitwise_or: ("|", 7)}
+_UNARY = {np.negative: "-", np.positive: "+", np.invert: "~"}
+
+
+class Hole(NamedTuple):
+    position: int
+
+
+def filled(template: Any, leaves: Sequence[Any]) -> Any:
+    if type(template) is Hole:
+        return leaves[template.position]
+    if type(template) in (list, tuple):
+        return type(template)(filled(part, leaves) for part in template)
+    return {key: filled(part, leaves) for key, part in template.items()} if type(template) is dict else template
+
+
+class Call:
+    """A library call as a function of the numeric leaves of its arguments, giving those of its result."""
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self.example: Any = None
+
+    def __call__(self, *leaves: Any) -> Any:
+        guarded = [_read_only(leaf) for leaf in leaves]
+        result = self.function(*filled(self.args, guarded), **filled(self.kwargs, guarded))
+        self.example = result if self.example is None else self.example
+        structure = structure_of(result, "biufc")
+        return result if structure.kind == "leaf" else tuple(leaves_of(structure, result))
+
+
+def _read_only(leaf: Any) -> Any:
+    if type(leaf) is np.ndarray:
+        leaf = leaf.view()
+        leaf.flags.writeable = False
+    return leaf
+
+
+def span(start: int, count: int, step: int) -> slice:
+    """The slice of `count` elements from `start`."""
+    stop = start + count * step
+    return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0)
+
+
+class Speller:
+    """Writes operations, and collects the imports, helpers and objects that the text needs."""
+
+    def __init__(self, atom: Callable[[Atom], Text], fresh: Callable[[str], str]) -> None:
+        self.atom, self.fresh = atom, fresh
+        self.imports = {"import numpy as np"}
+        self.helpers: dict[Any, tuple[str, str]] = {}  # function -> name, source
+        self.objects: dict[str, Any] = {}  # what has no text, by the name that stands for it
+
+    def name_for(self, thing: Any, hint: str) -> str:
+        name = next((name for name, held in self.objects.items() if held is thing), None) or self.fresh(hint)
+        self.objects[name] = thing
+        return name
+
+    def function(self, function: Any) -> str:
+        name = getattr(function, "__name__", "")
+        homes = [getattr(function, "__module__", None) or "", "numpy", "scipy.special"]
+        for home in (".".join(part for part in home.split(".") if part[:1] != "_") for home in homes):
+            while home.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "builtins"):
+                if getattr(sys.modules.get(home), name, None) is function:
+                    if home.partition(".")[0] not in ("numpy", "builtins"):
+                        self.imports.add(f"import {home}")
+                    return name if home == "builtins" else f"{home}.{name}".replace("numpy", "np", 1)
+                home = home.rpartition(".")[0]
+        is_own = type(function) is FunctionType and function.__module__.startswith("pullback.")
+        if is_own and not function.__closure__ and name.isidentifier() and self._add_helper(function):
+            return name
+        return self.name_for(function, name if name.isidentifier() else "function")
+
+    def _add_helper(self, function: FunctionType) -> bool:
+        """Print one of the library's small NumPy functions, with all that it refers to."""
+        name = function.__name__
+        if function in self.helpers:
+            return True
+        if any(name == other for other, _ in self.helpers.values()) or self.fresh(name) != name:
+            return False
+        source = textwrap.dedent(inspect.getsource(function))
+        self.helpers[function] = name, source[source.index("def ") :]
+        codes = [function.__code__, *nested_codes(function.__code__)]
+        for used in {used for code in codes for used in code.co_names if used in function.__globals__}:
+            thing = function.__globals__[used]
+            if isinstance(thing, ModuleType):
+                self.imports.add(f"import {thing.__name__}" + f" as {used}" * (used != thing.__name__))
+            elif isinstance(thing, int | float | tuple):
+                self.helpers[used] = used, f"{used} = {self.literal(thing)}\n"
+            elif (spelled := self.function(thing)) != used:
+                self.helpers[used] = used, f"{used} = {spelled}\n"
+        return True
+
+    def literal(self, value: Any) -> str:
+        if type(value) is Var:
+            return self.atom(value).code
+        if isinstance(value, np.generic):
+            return f"np.{type(value).__name__}({self.literal(value.item())})".replace("np.bool(", "np.bool_(")
+        if type(value) is float and not math.isfinite(value):
+            return "np.nan" if value != value else "np.inf" if value > 0 else "-np.inf"
+        if type(value) is complex:
+            return f"complex({self.literal(value.real)}, {self.literal(value.imag)})"
+        if type(value) is tuple:
+            return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+        if type(value) is list:
+            return f"[{', '.join(map(self.literal, value))}]"
+        if type(value) is np.ndarray:
+            dtype = "" if value.dtype in (float, ir.INT, bool) and value.size else f", {self.literal(value.dtype)}"
+            return f"np.array({self.literal(value.tolist())}{dtype})" + ("" if value.size else f".reshape{value.shape}")
+        if isinstance(value, np.dtype):
+            return {"float64": "float", "bool": "bool"}.get(value.name, f"np.{value.name}")
+        if value is None or value is ... or type(value) in (bool, int, float, str):
+            return repr(value)
+        return self.function(value) if callable(value) else self.name_for(value, "constant")
+
+    def index(self, shape: tuple[Atom, ...], index: Index) -> str:
+        extents = iter(shape)
+        items = ["None" if item is None else self._item(item, next(extents)) for item in index]
+        while len(items) > 1 and items[-1] == ":":
+            items.pop()
+        return ", ".join(items)
+
+    def _item(self, item: Any, extent: Atom) -> str:
+        if type(item) is not Span:
+            return self.literal(item)
+        start, count, step = item
+        if step < 0:
+            if step == -1 and equal(count, extent):
+                return "::-1"
+            if type(start) is int and type(count) is int:
+                return f"{start}:{'' if (stop := span(start, count, step).stop) is None else stop}:{step}"
+            return f"{self.function(span)}({self.literal(start)}, {self.literal(count)}, {step})"
+        first = "" if equal(start, 0) else self.literal(start)
+        end = combined(affine_of(start), affine_of(count), step)
+        short = constant_of(combined(affine_of(extent), end, -1))
+        if short is not None and (short <= 0 or short < 4 and constant_of(difference(count, short)) not in range(-4, 2)):
+            last = "" if short <= 0 else str(-short)
+        elif type(start) is int and type(count) is int:
+            last = str(start + count * step)
+        else:
+            last = f"{self.literal(start)} + " * bool(first) + f"{step} * " * (step != 1) + self.atom(count).within(12)
+        return f"{first}:{last}" + f":{step}" * (step != 1)
+
+    def operation(self, instr: Instr) -> Text:
+        op, args, params = instr.op, instr.args, {k: v for k, v in instr.params.items() if k != "unpacks"}
+        function, kind = ir.base_op(op), type_of(instr.outs[0])
+        is_infix = op is matmul or op.spells is not None and op.evaluate.__module__ == "_operator"
+        is_infix = is_infix or (op.spells is None and any(type(x) is Var and not x.weak for x in args))
+        if is_infix and (function in _BINARY or function in _UNARY):
+            return self._infix(function, args)
+        if function is np.where and op.spells is not None:
+            condition, a, b = (self.atom(x).within(3) for x in args)
+            return Text(f"{a} if {condition} else {b}", 2)
+        if op is ir.CONSTANT:
+            return Text(self.literal(params["value"]))
+        if op is ir.ALIAS:
+            return self.atom(args[0])
+        if op is ir.NONZERO:
+            return Text(f"np.count_nonzero({(mask := self.literal(args[0]))}), *np.nonzero({mask})", 0)
+        if op is ir.EXTENT_IS:
+            return Text(f"np.shape({self.literal(args[0])}) == {self.literal(params['shape'])}", 6)
+        if op is getitem:
+            return Text(f"{self.atom(args[0]).within(20)}[{self.index(args[0].shape, params['index'])}]")
+        if op is shaping.permute and params["axes"] == (1, 0):
+            return Text(f"{self.atom(args[0]).within(20)}.T")
+        if op is shaping.reshape:
+            return Text(f"np.reshape({self.literal(args[0])}, {self.literal(params['shape'])})" + "[()]" * (not kind.shape))
+        if op is shaping.convert:
+            if kind.shape:
+                return Text(f"{self.atom(args[0]).within(20)}.astype({self.literal(kind.dtype)})")
+            return Text(f"np.{kind.dtype.type.__name__}({self.literal(args[0])})")
+        if op is shaping.broadcast:
+            return self._filled(args[0], kind)
+        if op in (shaping.join, shaping.pile):
+            name = "concatenate" if op is shaping.join else "stack" if params["axis"] else "array"
+            return Text(f"np.{name}({self.literal([*args])}" + f", axis={params['axis']}" * bool(params["axis"]) + ")")
+        if op in REDUCTIONS or op is reductions.running_total:
+            params = self._reduction_keywords(args[0], **params)
+        if type(op.evaluate) is Call and structure_of(op.evaluate.example).kind in ("leaf", "constant"):
+            call = op.evaluate
+            return self._call(call.function, filled(call.args, args), filled(call.kwargs, args))
+        return self._call(op.evaluate, args, params, op.name)
+
+    def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], hint: str = "") -> Text:
+        keywords = [f"{name}={self.literal(value)}" for name, value in kwargs.items()]
+        is_named = type(function) is not Call and not inspect.ismethod(function)
+        name = self.function(function) if is_named else self.name_for(function, hint.rpartition(".")[2])
+        return Text(f"{name}({', '.join([*map(self.literal, args), *keywords])})")
+
+    def _infix(self, function: Any, args: tuple[Atom, ...]) -> Text:
+        if function in _UNARY:
+            return Text(_UNARY[function] + self.atom(args[0]).within(13), 13)
+        symbol, binding = _BINARY[function]
+        a, b = (self._operand(x, other) for x, other in (args, args[::-1]))
+        left, right = binding + (symbol == "**" or binding == 6), binding + (symbol != "**")
+        return Text(f"{a.within(left)} {symbol} {b.within(right)}", binding)
+
+    def _operand(self, atom: Atom, other: Atom) -> Text:
+        """A NumPy number is written bare where the other operand already fixes the dtype."""
+        is_bare = isinstance(atom, np.generic) and type(other) is Var and not other.weak and other.dtype == atom.dtype
+        return self.atom(atom.item() if is_bare else atom)
+
+    def _filled(self, value: Atom, kind: ir.Type) -> Text:
+        shape = self.literal(kind.shape[0] if len(kind.shape) == 1 else kind.shape)
+        if type(value) is not Var and value in (0, 1):
+            dtype = "" if kind.dtype == float else f", {self.literal(kind.dtype)}"
+            return Text(f"np.{'ones' if value else 'zeros'}({shape}{dtype})")
+        if type_of(value).shape:
+            return Text(f"np.broadcast_to({self.literal(value)}, {shape})")
+        return Text(f"np.full({shape}, {self.literal(value)})")
+
+    @staticmethod
+    def _reduction_keywords(x: Atom, axis: Any, keepdims: bool = False) -> dict[str, Any]:
+        axes = axis if isinstance(axis, tuple) else (axis,)
+        keywords: dict[str, Any] = {} if len(axes) == len(type_of(x).shape) else {"axis": axes[0] if len(axes) == 1 else axes}
+        return keywords | ({"keepdims": True} if keepdims else {})

@@ -1,0 +1,119 @@
+"""Staging one call of an operator: the program, the guard that says when it applies, and the form of its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+from ..errors import CompileError, PullbackError, Site, message
+from ..rules import table
+from ..rules.op import current_trace
+from ..values.point import Point, Wrt
+from ..values.trees import leaves_of, structure_of
+from . import ir
+from .activity import active_in
+from .frontend.branches import Raised
+from .frontend.context import Context, Decisions, Restart
+from .frontend.evaluator import Evaluator
+from .frontend.outside import Outside
+from .ir import CannotStage, Program
+from .linearization import StagedLinearization, require_numbers
+from .simplify import simplified
+from .staging import NUMERIC
+
+MAX_ATTEMPTS = 200
+ROOTS = ("function", "args", "kwargs", "options")
+
+
+class UsersError(Exception):
+    """Staging met an exception that may be the user's own. Running on closures will tell."""
+
+    def __init__(self, error: CompileError) -> None:
+        self.error = error
+
+
+@dataclass
+class StagedCall:
+    program: Program
+    outside: Outside
+    result: Any  # the operator's result, with staged leaves
+    generators: list[str]
+    has_effects: bool
+    inputs: list[str]  # for each input of the program, the guard's expression for it
+
+
+def compile_error(reason: str, site: Site | None) -> CompileError:
+    return CompileError(message(reason, 'Use engine="auto" or "closures", which take any code, or rewrite this line.', site))
+
+
+def stage(compute: Callable[..., Any], roots: tuple[Any, ...], wrt: Wrt, decisions: Decisions, is_careful: bool) -> StagedCall:
+    """`roots` are the function, its arguments, its keywords and the operator's options."""
+    first: CannotStage | None = None
+    for _ in range(MAX_ATTEMPTS):
+        context = Context(decisions)
+        token = current_trace.set(context.trace)
+        try:
+            return _attempt(context, compute, roots, wrt, is_careful)
+        except Restart:
+            continue
+        except CannotStage as failure:
+            failure.site = failure.site or context.trace.builder.site
+            if failure.region is None or decisions.retreats[failure.region] >= 2:
+                follows = first is not None and "unroll" in str(failure)
+                raise compile_error(f"{first} {failure}" if follows else str(failure), (first if follows else failure).site) from None  # type: ignore[union-attr]
+            first = first or failure
+            decisions.retreats[failure.region] += 1
+        except Exception as error:
+            reason = "The function raises an exception." if isinstance(error, Raised) else f"This cannot be compiled ({type(error).__name__}: {str(error).splitlines()[-2] if isinstance(error, PullbackError) else error})."
+            failed = compile_error(reason, context.trace.builder.site)
+            failed.__cause__ = error
+            raise UsersError(failed) from None
+        finally:
+            current_trace.reset(token)
+    raise compile_error(f"{first} Too many of its loops and branches need special treatment.", first and first.site)
+
+
+def _attempt(context: Context, compute: Callable[..., Any], roots: tuple[Any, ...], wrt: Wrt, is_careful: bool) -> StagedCall:
+    evaluator, trace = Evaluator(context, dict(zip(ROOTS, roots))), context.trace
+    outside, builder = evaluator.outside, trace.builder
+    outside.require(f"{outside.constant(table.revision)}[0] == {table.revision[0]}")
+    real = Point(roots[0], roots[1], roots[2], wrt)
+    outside.leafwise = True
+    for slot, child in zip(real.slots, real.structure.children):
+        if child.leaf_count and (isinstance(slot, int) or slot in roots[2]):
+            outside.load(f"args[{slot}]" if isinstance(slot, int) else f"kwargs[{slot!r}]")
+    outside.leafwise = False
+    function, args, kwargs, options = map(outside.load, ROOTS)
+
+    def copied(original: Any, twin: Any) -> None:
+        context.heap.born(twin)
+        if origin := outside.origins.get(id(original)):
+            outside.origins[id(twin)] = origin
+
+    trace.linearize = lambda point: StagedLinearization(trace, point, is_careful, copied)
+    result = compute(trace.linearize, Point(function, args, kwargs, wrt), **options)
+    leaves = [*leaves_of(structure_of(result, NUMERIC), result)]
+    outputs = [*map(trace.atom, leaves)]
+    builder.site = None
+    require_numbers(trace, leaves)
+    _require_nothing_stale(context, outside, outputs)
+    evaluator.effects.finish()
+    name = getattr(function, "__name__", "f")
+    program = simplified(Program([*outside.inputs], builder.scopes[0].body, outputs, name if name.isidentifier() else "f"))
+    used = {var for instr in ir.walk(program.body) for var in instr.reads()} | set(ir.vars_in(tuple(program.outputs)))
+    used |= {n for var in used for n in ir.vars_in(var.shape)}
+    program.inputs = [var for var in program.inputs if var in used]
+    effects = evaluator.effects
+    return StagedCall(program, outside, result, effects.generators, effects.log is not None, [*map(outside.inputs.get, program.inputs)])  # type: ignore[list-item]
+
+
+def _require_nothing_stale(context: Context, outside: Outside, outputs: list[Any]) -> None:
+    """A number that an earlier call computed and kept has lost its derivative."""
+    kept = tuple(context.decisions.kept)
+    stale = outside.outlived | {
+        var for var, expression in outside.inputs.items() if var.dtype.kind in "fc" and outside.path_of(expression).startswith(kept)
+    }
+    if stale and active_in(context.trace.builder.scopes[0].body, stale, ir.vars_in(tuple(outputs))):
+        raise CannotStage("The result depends on a number that an earlier call computed and kept.")

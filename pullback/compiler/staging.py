@@ -1,0 +1,195 @@
+"""The trace under which operations become IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import name_of
+from ..rules import shaping
+from ..rules.arithmetic import OPERATORS
+from ..rules.indexing import getitem, scatter
+from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, Wrapper, operand
+from ..values.trees import structure_of, with_leaves
+from . import ir
+from .arrays import Arrays
+from .builder import Builder, value_of
+from .examples import Examples
+from .ir import Atom, CannotStage, Type, Var, type_of
+from .spelling import Call, Hole
+from .staged import Staged, StagedArray, StagedScalar
+
+ASSUMED = "a value that the compiled code assumed has changed"
+MAX_INSTRUCTIONS = 60_000
+MAX_ASSUMPTIONS = 64
+NUMERIC = "biufc"
+
+
+class Staging(Trace):
+    def __init__(self) -> None:
+        super().__init__()
+        self.builder = Builder()
+        self.arrays = Arrays(self)
+        self.examples = Examples(self.builder)
+        self.call: Callable[..., Any] = lambda function, args, kwargs: function(*args, **kwargs)
+        self.linearize: Any = None  # how an operator that is called inside the staged code gets its Linearization
+        self.loops: list[tuple[int, Any]] = []  # the depth and the region of each loop that is being staged
+        self.last_region: Any = None
+        self.blame_for: dict[int, Any] = {}
+        self.assumptions = 0
+
+    def wrap(self, atom: Atom) -> Array:
+        if type(atom) is not Var:
+            return atom
+        return StagedArray(atom, self) if atom.shape else StagedScalar(atom, self)
+
+    def wrap_all(self, tree: Any) -> Any:
+        return ir.map_vars(self.wrap, tree)
+
+    def atom(self, value: Array, strong: bool = False) -> Atom:
+        if type(value) not in NUMBERS:
+            value = operand(value)
+            if isinstance(value, Staged):
+                value = value._read()
+            elif isinstance(value, Tracer) or value.dtype.kind not in NUMERIC:
+                raise CannotStage("A value that is not numeric, or is traced by the closures engine, is computed with.")
+            else:
+                value = self.builder.constant(value)
+        return self.builder.coerce(value, type_of(value)._replace(weak=False)) if strong else value
+
+    def _param(self, param: Any) -> Any:
+        if isinstance(param, Staged):
+            return self.assume(param) if param.shape else self.atom(param)
+        return tuple(map(self._param, param)) if type(param) in (tuple, list) else param
+
+    def apply(self, op: Op, args: tuple[Array, ...], params: Mapping[str, Any]) -> Array:
+        builder = self.builder
+        if builder.count > MAX_INSTRUCTIONS:
+            raise CannotStage(f"The program has more than {MAX_INSTRUCTIONS:,} operations once its loops are unrolled.")
+        if op is getitem:
+            return self.arrays.index(args[0], params["index"])
+        if op is scatter:
+            total = StagedArray(self.atom(np.zeros_like(self.hold(args[0]), shape=params["shape"])), self)
+            self.store(total, params["index"], args[0], accumulate=True)
+            return total
+        settings = {name: self._param(param) for name, param in params.items()}
+        if not builder.typer.knows(op, settings):
+            results = self.opaque(op, [*map(self.atom, args)], settings)
+            if op.view and type(args[0]) is StagedArray:
+                self.arrays.entangled(results, [args[0]._root()], None)
+            return results
+        if "shape" in settings:
+            settings["shape"] = tuple(map(builder.extent, settings["shape"]))
+            for n in settings["shape"]:
+                builder.check(builder.emit(OPERATORS["ge"], (n, 0)), "an extent is negative")
+        if op.view:
+            return self.arrays.rearranged(args[0], op, settings)
+        atom = builder.emit(op, [*map(self.atom, args)], settings)
+        if op is shaping.convert and isinstance(args[0], np.ndarray) or type_of(atom).shape:
+            result = StagedArray(atom, self)
+            result._permuted = op.form != "bilinear" and any(getattr(arg, "_permuted", False) for arg in args)
+            return result
+        return self.wrap(atom)
+
+    def opaque(self, op: Op, args: Sequence[Atom], params: dict[str, Any]) -> Any:
+        """An operation with no rule for its type: the type is that of an example, and is checked where it may vary."""
+        if op.form != "closure" and (folded := self.builder.fold(op, tuple(args), params)) is not None:
+            parts = [self.wrap(self.builder.constant(part)) for part in (folded if isinstance(folded, tuple) else [folded])]
+            return tuple(parts) if isinstance(folded, tuple) else parts[0]
+        extents = [n for arg in args for n in type_of(arg).shape if type(n) is Var] + ir.vars_in(tuple(params.values()))
+        values, sizes, *settings = self.examples.of((tuple(args), tuple(extents), *params.values()))
+        with np.errstate(all="ignore"):
+            example = op.evaluate(*values, **dict(zip(params, settings)))
+        symbolic = dict(zip(sizes, extents))
+        kinds = [self._type_of_example(part, symbolic) for part in (example if isinstance(example, tuple) else [example])]
+        outs = self.builder.emit_opaque(op, args, {**params, "unpacks": True} if isinstance(example, tuple) else params, kinds)
+        self.examples.note(outs, example if isinstance(example, tuple) else [example])
+        for out in outs:
+            if out.shape and (extents or op.form in ("discrete", "closure") or type(op.evaluate) is Call):
+                (fits,) = self.builder.emit_opaque(ir.EXTENT_IS, (out,), {"shape": out.shape}, [Type((), ir.BOOL)])
+                self.builder.check(fits, ASSUMED)
+        return tuple(map(self.wrap, outs)) if isinstance(example, tuple) else self.wrap(outs[0])
+
+    @staticmethod
+    def _type_of_example(example: Any, symbolic: dict[int, Var]) -> Type:
+        if type(example) in NUMBERS:
+            return type_of(example)
+        if type(example) is np.ndarray and example.dtype.kind in NUMERIC:
+            return Type(tuple(symbolic.get(n, n) for n in example.shape), example.dtype)
+        return Type((), ir.OBJECT, True)
+
+    def nonzero(self, mask: Atom) -> list[Atom]:
+        builder = self.builder
+        if mask.const is not None:
+            return [*map(builder.constant, np.nonzero(mask.const))]
+        kinds = [Type((), ir.INT, True)] + [Type((0,), ir.INT)] * len(mask.shape)
+        count, *places = builder.emit_opaque(ir.NONZERO, (mask,), {}, kinds)
+        count.bounds, count.name = (0, None), "count"
+        for place in places:
+            place.shape = (count,)
+        return places
+
+    def apply_discrete(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        if function is np.nonzero and not kwargs:
+            return tuple(map(self.wrap, self.nonzero(self.atom(operand(args[0]).astype(bool)))))
+        return self.call_at_run_time(function, args, kwargs, "discrete")
+
+    def call_at_run_time(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any], form: Any) -> Any:
+        """A library function that has no rule, as one operation on the numbers and arrays in its arguments."""
+        leaves: list[Atom] = []
+
+        def template(value: Any) -> Any:
+            if isinstance(value, Staged | np.ndarray | Wrapper):
+                leaves.append(self.atom(value))
+                return Hole(len(leaves) - 1)
+            return type(value)(map(template, value)) if type(value) in (list, tuple) else value
+
+        call = Call(function, template(args), {name: template(value) for name, value in kwargs.items()})
+        results = self.opaque(Op("draw" if form == "closure" else name_of(function), call, form), leaves, {})
+        structure = structure_of(call.example, NUMERIC)
+        if not structure.leaf_count:
+            if all(getattr(leaf, "const", leaf) is not None for leaf in leaves) or isinstance(call.example, np.dtype):
+                return call.example
+            raise CannotStage(f"{name_of(function)} gives a result that is not numeric.")
+        return with_leaves(structure, call.example, iter(results if isinstance(results, tuple) else [results]))
+
+    def hold(self, array: Array) -> Array:
+        return array if type(array) is StagedArray else StagedArray(self.atom(array, strong=True), self)
+
+    def store(self, target: Array, index: Any, value: Array, accumulate: bool) -> None:
+        self.arrays.store(target, index, value, accumulate)
+
+    def reach(self, function: Rule) -> Rule:
+        return lambda *args, **kwargs: self.call(function, args, kwargs)
+
+    def assume(self, value: Array) -> Any:
+        """The value in the call being compiled. The compiled code checks that it has that value still."""
+        atom = self.atom(value)
+        try:
+            return value_of(atom)
+        except LookupError:
+            pass
+        if region := self.varying_in(atom):
+            raise CannotStage("Python needs a value that changes from one turn of this loop to the next.", region)
+        if atom.dtype.kind not in "biu":
+            raise CannotStage("Code that cannot be compiled needs the value of a floating-point number.")
+        self.assumptions += 1
+        if self.assumptions > MAX_ASSUMPTIONS:
+            raise CannotStage("The course of the program depends on the data in ways that cannot be compiled.")
+        example = self.examples.of(atom)
+        self.builder.check(self.atom(np.all(self.wrap(atom) == example) if atom.shape else self.wrap(atom) == example), ASSUMED)
+        return example
+
+    def varying_in(self, atom: Atom) -> Any:
+        """The innermost loop being staged in which `atom` can change."""
+        depth, pending, seen = 0, ir.vars_in(atom), set()
+        while pending and self.loops:
+            if (var := pending.pop()) not in seen and var.depth > depth:
+                seen.add(var)
+                if var.instr is None or var.instr.op is ir.LOAD or ir.is_impure(var.instr):
+                    depth = var.depth
+                else:
+                    pending += var.instr.reads()
+        return next((region for level, region in reversed(self.loops) if level <= depth), None)
