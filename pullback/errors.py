@@ -65,6 +65,6 @@ def name_of(function: object) -> str:
     """What the user would call `function`."""
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or type(function).__name__
     module = getattr(function, "__module__", None) or ""
-    if module.partition(".")[0] not in ("numpy", "scipy", "pandas", "math", "cmath"):
+    if module.partition(".")[0] not in ("numpy", "scipy", "pandas", "math", "cmath", "json"):
         return str(name).rpartition("<locals>.")[2]
     return ".".join([*(part for part in module.split(".") if not part.startswith("_")), name])

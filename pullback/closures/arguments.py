@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..values.fields import is_cached
+
 
 def _contents(container: Any) -> dict[Any, Any]:
     if isinstance(container, list):
@@ -10,7 +12,9 @@ def _contents(container: Any) -> dict[Any, Any]:
         return dict(container)
     slots = (name for kind in type(container).__mro__ for name in vars(kind).get("__slots__", ()) if name[:2] != "__")
     held = {name: getattr(container, name) for name in slots if hasattr(container, name)}
-    return held | getattr(container, "__dict__", {})
+    return held | {
+        name: part for name, part in getattr(container, "__dict__", {}).items() if not is_cached(container, name)
+    }
 
 
 class Twins:

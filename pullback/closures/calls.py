@@ -1,23 +1,37 @@
 """What runs when rewritten code calls something: a rewritten function, a definition, or foreign code."""
 
+import contextlib
+import contextvars
 import functools
 import itertools
 import operator
+import struct
+import threading
+import traceback
 from collections import deque
 from collections.abc import Iterable
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 import numpy as np
 
 from ..errors import name_of
-from ..rules.op import PLAIN, Rule, Tracer, Wrapper, current_trace, no_rule, operand
+from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, current_trace, no_rule, operand, top_trace
 from ..rules.surface import METHODS
-from ..rules.table import DEFINITIONS, Definition, definition_of, method_definition
+from ..rules.table import DEFINITIONS, INTERCEPTORS, Definition, definition_of, method_definition
 from ..syntax.constructors import construct
 from ..syntax.loader import PerCode, is_opaque, source_of
 from ..syntax.rewrite import OPERATOR_NAMES, rewritten
-from .shadows import SHADOWS, load_all
+from .keeping import watch
+from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
 from .traced import Traced, plain
 
@@ -29,7 +43,13 @@ _TRANSPARENT = frozenset(
     "builtins itertools collections _collections operator _operator functools _functools copy dataclasses typing "
     "types heapq _heapq bisect _bisect contextlib abc pullback".split()
 )
+_TAKE_ITERABLES: tuple[Any, ...] = (list, tuple, zip, enumerate, itertools.pairwise, itertools.chain, itertools.islice)
+_TAKE_ITERABLES += (itertools.product, itertools.combinations, itertools.permutations, itertools.zip_longest)
+_READ_MEMORY = (memoryview, bytes, bytearray)
 _ONLY_SHOW = frozenset({"logging", "warnings", "_warnings", "matplotlib", "tqdm", "pprint"})
+_OWN_METHODS = {abs: "__abs__", float: "__float__", complex: "__complex__", iter: "__iter__", next: "__next__"}
+_CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
+_DISPATCHER = functools.singledispatch(lambda value: None).__code__  # type: ignore[attr-defined]
 _CacheWrapper = type(functools.lru_cache(lambda: None))
 
 
@@ -41,7 +61,9 @@ def is_traced(value: Any) -> bool:
         return True
     if isinstance(value, list | tuple | deque):
         return not PLAIN.issuperset(map(type, value)) and any(map(is_traced, value))
-    return type(value) is dict and any(map(is_traced, value.values()))
+    if type(value) is slice:
+        return is_traced((value.start, value.stop, value.step))
+    return any(map(is_traced, value.values())) if type(value) is dict else carried(value) is not None
 
 
 def _exposed(value: Any) -> Any:
@@ -51,16 +73,42 @@ def _exposed(value: Any) -> Any:
     return type(value)(map(_exposed, value)) if type(value) in (list, tuple) and is_traced(value) else value
 
 
+def _key(value: Any) -> Any:
+    return (
+        (Tracer, id(value))
+        if isinstance(value, Tracer)
+        else tuple(map(_key, value))
+        if isinstance(value, tuple)
+        else value
+    )
+
+
 def _library_of(function: Any) -> str:
+    if type(function).__module__.startswith("pullback.operators"):
+        return "pullback"  # a wrapper has taken the __module__ of what it wraps
     owner = getattr(function, "__self__", None)
     bound = owner is not None and not isinstance(owner, ModuleType)
     module = (type(owner).__module__ if bound else getattr(function, "__module__", None)) or type(function).__module__
     return str(module).partition(".")[0]
 
 
+def _foreign_call(function: Any, library: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Code with no rule may still move traced values about. If it rejects one, `except` must not hide that."""
+    trace = top_trace(*args, *kwargs.values())
+    if library in ("scipy", "pandas", "numpy"):
+        raise no_rule(name_of(function), trace)
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        *_, (raiser, _) = traceback.walk_tb(error.__traceback__)  # it may be the user's own callback
+        if not (isinstance(error, TypeError | struct.error) and is_opaque(raiser.f_globals.get("__name__"))):
+            raise
+        raise no_rule(name_of(function), trace) from error
+
+
 def _library_call(function: Any, definition: Definition | None, owner: tuple[Any, ...] = ()) -> Rule:
     library = _library_of(function)
-    if definition is None and library in _TRANSPARENT:
+    if definition is None and library in _TRANSPARENT and function not in _READ_MEMORY:
         return function  # type: ignore[no-any-return]
     if library in _ONLY_SHOW:
         return lambda *args, **kwargs: function(*plain(args), **plain(kwargs))
@@ -72,14 +120,20 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
             args, kwargs = load_all(args), {name: load_all(value) for name, value in kwargs.items()}
         traced = is_traced(args) or (kwargs and is_traced(kwargs))
         if traced and is_ufunc:
-            return function(*(operand(arg) if type(arg) is list and is_traced(arg) else arg for arg in args), **kwargs)
+            return function(
+                *(operand(arg) if type(arg) in (list, tuple, deque) and is_traced(arg) else arg for arg in args),
+                **kwargs,
+            )
+        for intercept in INTERCEPTORS if traced else ():
+            if (outcome := intercept(function, args, kwargs)) is not NotImplemented:
+                return outcome
         if definition is not None and (traced or definition.always):
             if library == "numpy" or definition.always or is_traced((_exposed(args), _exposed([*kwargs.values()]))):
                 return definition(*owner, *args, **kwargs)
         if traced:
             args, kwargs = _exposed(args), {name: _exposed(value) for name, value in kwargs.items()}
-            if library in ("scipy", "pandas", "numpy") and is_traced((args, kwargs)):
-                raise no_rule(name_of(function))
+            if is_traced((args, kwargs)):
+                return _foreign_call(function, library, args, kwargs)
         made = function(*args, **kwargs)
         if allocates and type(made) is np.ndarray and isinstance(tape := current_trace.get(), Tape):
             return tape.hold(made)
@@ -97,15 +151,26 @@ class Calls:
             type: lambda *args: args[0].__class__ if isinstance(args[0], Tracer) else type(*args),
             sum: self._sum,
             getattr: self._getattr,
+            hasattr: lambda owner, name: (
+                hasattr(owner.__class__, name)
+                if isinstance(owner, Tracer)
+                else self._getattr(owner, name, self) is not self
+            ),
+            threading.Thread: self._taking_callable(threading.Thread, 1, "target", self._for_thread),
             setattr: lambda owner, name, value: hooks.set_attribute(owner, name, value),
             operator.getitem: lambda container, index: hooks.item(container, index),
             operator.setitem: lambda container, index, value: hooks.set_item(container, index, value),
         }
+        function: Any
         for function in (map, filter, functools.reduce, itertools.starmap, itertools.takewhile, itertools.dropwhile):
             self.special[function] = self._taking_callable(function, 0, None)
         for function in (min, max, sorted):
             self.special[function] = self._taking_callable(function, None, "key")
         self.special[itertools.accumulate] = self._taking_callable(itertools.accumulate, 1, "func")
+        for function in _TAKE_ITERABLES:
+            self.special[function] = lambda *args, function=function, **kwargs: function(
+                *map(hooks.iterable, args), **kwargs
+            )
         for name in (f"__{prefix}{name}__" for name in OPERATOR_NAMES.values() for prefix in ("", "i")):
             self.special[getattr(operator, name)] = lambda a, b, name=name: getattr(hooks, name)(a, b)
 
@@ -124,9 +189,15 @@ class Calls:
         if kind is functools.partial:
             return functools.partial(self.resolve(function.func), *function.args, **function.keywords)
         if kind is _CacheWrapper and function not in DEFINITIONS:
-            return lambda *args, **kwargs: (  # a cached result would have lost its derivative
-                self.resolve(function.__wrapped__) if is_traced((args, kwargs)) else function
-            )(*args, **kwargs)
+            return functools.partial(self._cached, function)
+        if (
+            kind in (MethodDescriptorType, WrapperDescriptorType) and function not in DEFINITIONS
+        ):  # np.ndarray.sum(x) is x.sum()
+            return lambda owner, /, *args, **kwargs: (
+                getattr(owner, function.__name__)(*args, **kwargs)
+                if isinstance(owner, Tracer)
+                else function(owner, *args, **kwargs)
+            )
         if kind in (BuiltinFunctionType, np.ufunc, type(np.sum)):
             return self._library(function)
         if not callable(function):
@@ -142,10 +213,17 @@ class Calls:
     def _function(self, function: FunctionType) -> Rule:
         code = self.codes.by_id.get(id(function.__code__))
         if code is None:
+            definition_of(function)  # loads the family, if any, that defines it
             code = self.codes.get(function.__code__, lambda: self._rewrite(function))
         if code is False or function in DEFINITIONS:
             return _library_call(function, definition_of(function))
         if code is True:
+            if function.__code__ is _CONTEXT_MANAGER:
+                return contextlib.contextmanager(self.resolve(function.__wrapped__))  # type: ignore[attr-defined]
+            if function.__code__ is _DISPATCHER:
+                return lambda *args, **kwargs: self.resolve(function.dispatch(args[0].__class__))(*args, **kwargs)  # type: ignore[attr-defined]
+            if SHADOWS and function.__code__.co_consts[-1:] != (self.hooks,):
+                require_unseen(function)
             return function
         hooked = FunctionType(
             code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
@@ -155,7 +233,7 @@ class Calls:
 
     def _rewrite(self, function: FunctionType) -> CodeType | bool:
         code, module = function.__code__, function.__globals__.get("__name__")
-        if is_opaque(module):
+        if is_opaque(module) and not (module == "dataclasses" and code.co_name in ("replace", "_replace")):
             return module.partition(".")[0] in _TRANSPARENT  # type: ignore[union-attr]
         if code.co_consts and code.co_consts[-1] is self.hooks:
             return True
@@ -165,7 +243,7 @@ class Calls:
 
     def _method(self, method: MethodType) -> Rule:
         function, owner = method.__func__, method.__self__
-        if isinstance(owner, Tracer):
+        if isinstance(owner, Tracer | Wrapper):
             return method
         if is_opaque(getattr(function, "__module__", None) or type(owner).__module__) and function not in DEFINITIONS:
             return self._library_method(method)
@@ -174,11 +252,14 @@ class Calls:
     def _library_method(self, method: Any) -> Rule:
         owner, name = method.__self__, method.__name__
         if type(owner) in (list, dict, str, tuple):
-            return method  # type: ignore[no-any-return]
+            if name in ("append", "extend", "update", "setdefault"):
+                watch(owner)
+            return self._taking_callable(method, None, "key") if name == "sort" else method  # type: ignore[no-any-return]
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS:
             return _library_call(method, Definition(method, METHODS[name]), (owner,))
         if name in ("submit", "map") and _library_of(method) in ("concurrent", "multiprocessing"):
-            return self._taking_callable(method, 0, None) if "Thread" in type(owner).__name__ else method  # type: ignore[no-any-return]
+            is_thread = "Thread" in type(owner).__name__
+            return self._taking_callable(method, 0, None, self._for_thread) if is_thread else method  # type: ignore[no-any-return]
         if definition := method_definition(owner, name):
             return _library_call(method, definition, (owner,))
         return _library_call(method, definition_of(method))
@@ -188,23 +269,46 @@ class Calls:
         if known is None or known[0] is not DEFINITIONS.get(function):
             definition = definition_of(function)
             known = definition, self.special.get(function) or _library_call(function, definition)
+            if function in _OWN_METHODS:
+                known = definition, self.hooks.by_own_method(_OWN_METHODS[function], known[1])
             if len(self.library_calls) < 4096:
                 self.library_calls[function] = known
         return known[1]
 
-    def _taking_callable(self, function: Any, position: int | None, keyword: str | None) -> Rule:
+    def _taking_callable(
+        self, function: Any, position: int | None, keyword: str | None, reach: Rule | None = None
+    ) -> Rule:
+        reach = reach or self.resolve
+
         def run(*args: Any, **kwargs: Any) -> Any:
             if position is not None and position < len(args) and args[position] is not None:
-                args = (*args[:position], self.resolve(args[position]), *args[position + 1 :])
+                args = (*args[:position], reach(args[position]), *args[position + 1 :])
+            if function in (map, filter) or function in (min, max, sorted) and len(args) == 1:
+                args = (*args[:-1], self.hooks.iterable(args[-1]))
             if keyword is not None and kwargs.get(keyword) is not None:
-                kwargs[keyword] = self.resolve(kwargs[keyword])
+                kwargs[keyword] = reach(kwargs[keyword])
             return function(*args, **kwargs)
 
         return run
 
+    def _cached(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A result from the function's own cache would have lost its derivative, so the tape keeps these."""
+        if not is_traced((args, kwargs)):
+            return function(*args, **kwargs)
+        memo = getattr(current_trace.get(), "memo", {})
+        key = function, _key(args), _key(tuple(kwargs.items()))
+        if key not in memo:  # the arguments are held, so that their ids stay theirs
+            memo[key] = self.resolve(function.__wrapped__)(*args, **kwargs), (args, kwargs)
+        return memo[key][0]
+
+    def _for_thread(self, function: Any) -> Rule:
+        """`function` with hooks, run as part of the differentiation that handed it to a thread."""
+        context, hooked = contextvars.copy_context(), self.resolve(function)
+        return lambda *args, **kwargs: context.copy().run(hooked, *args, **kwargs)
+
     def _sum(self, terms: Iterable[Any], /, start: Any = 0) -> Any:
         seen: list[Any] = []
-        for term in (rest := iter(terms)):
+        for term in (rest := iter(self.hooks.iterable(terms))):
             if type(term) not in (int, float):
                 return functools.reduce(self.hooks.__add__, itertools.chain([term], rest), sum(seen, start))
             seen.append(term)

@@ -1,5 +1,6 @@
 """What rewritten code calls for loads, stores and operators. `syntax/rewrite.py` shows where."""
 
+import functools
 import operator
 import sys
 from collections.abc import Callable
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..rules.op import PLAIN, Rule, Tracer, operand, top_trace
+from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
 from ..syntax.loader import is_opaque
 from ..syntax.rewrite import OPERATOR_NAMES
 from .calls import Calls, is_traced
+from .keeping import watch
 from .shadows import SHADOWS as shadows
 from .shadows import load, load_all
 from .traced import TracedArray, TracedScalar, plain
@@ -62,15 +64,29 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 
 def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
-        getter = getattr(type(owner), name, None)
-        if type(getter) is property and getter.fget is not None and not is_opaque(type(owner).__module__):
-            try:
-                return call(getter.fget)(owner)
-            except AttributeError:
-                if not hasattr(type(owner), "__getattr__"):
-                    raise
-                return owner.__getattr__(name)
+        if name == "values" and (array := carried(owner)) is not None:
+            return array
+        try:
+            return result(_own_attribute(owner, name))
+        except AttributeError:
+            if not hasattr(type(owner), "__getattr__"):
+                raise
+        return result(call(type(owner).__getattr__)(owner, name))
     return load(getattr(owner, name)) if shadows else getattr(owner, name)
+
+
+def _own_attribute(owner: Any, name: str) -> Any:
+    """The look-up that comes before `__getattr__`, with hooks on the user's properties."""
+    instance: Any = owner
+    holder: Any = type(owner)
+    if holder is super and not isinstance(owner.__self__, type):
+        instance, holder = owner.__self__, super(owner.__thisclass__, owner.__self_class__)
+    getter = getattr(holder, name, None)
+    if type(getter) is property and getter.fget is not None and not is_opaque(type(instance).__module__):
+        return call(getter.fget)(instance)
+    if type(getter) is functools.cached_property and name not in vars(instance):
+        return vars(instance).setdefault(name, call(getter.func)(instance))
+    return type(owner).__getattribute__(owner, name)  # type: ignore[call-arg]
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
@@ -82,6 +98,8 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         ATTRIBUTES["flat"](owner)[:] = value
     else:
         setattr(owner, name, value)
+        if type(value) is TracedScalar and type(attributes := getattr(owner, "__dict__", None)) is dict:
+            watch(attributes)
 
 
 class _Target:
@@ -97,6 +115,8 @@ class _Target:
 
 
 def items(container: Any) -> Any:
+    if type(container) is dict:
+        watch(container)
     return container if type(container) in (list, dict) else _Target(container, set_item)
 
 
@@ -122,9 +142,19 @@ def iterable(value: Any) -> Any:
     return value if method is None else method(value)
 
 
-def negative(value: Any) -> Any:
-    method = None if type(value) in _BUILTIN else _own_method(value, "__neg__")
-    return -value if method is None else method(value)
+def by_own_method(name: str, otherwise: Rule) -> Rule:
+    """A function of one value that the user's class may define, such as `abs`."""
+
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        method = len(args) == 1 and type(args[0]) not in _BUILTIN and _own_method(args[0], name)
+        return method(*args) if method else otherwise(*args, **kwargs)
+
+    return hook
+
+
+negative = by_own_method("__neg__", operator.neg)
+positive = by_own_method("__pos__", operator.pos)
+invert = by_own_method("__invert__", operator.invert)
 
 
 def _operator_hook(name: str, in_place: bool) -> Rule:
@@ -136,16 +166,24 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
             a, b = load(a), load(b)
         if type(a) in _NUMERIC and type(b) in _NUMERIC:
             return load(function(a, b)) if shadows else function(a, b)
+        if in_place and type(a) is list:
+            watch(a)
         return result(unusual(a, b))
 
     def unusual(a: Any, b: Any) -> Any:
         if type(a) is str:
             return function(a, plain(b))  # formatting with %
+        if (
+            name == "mul"
+            and (isinstance(a, np.integer) or isinstance(b, np.integer))
+            and {list, tuple} & {type(a), type(b)}
+        ):
+            return function(a, b)  # repeats the list
         if isinstance(a, np.ndarray | np.generic) and type(b) in (list, tuple) and is_traced(b := load_all(b)):
             return function(a, operand(b))
         if isinstance(b, np.ndarray | np.generic) and type(a) in (list, tuple) and not in_place:
             return function(operand(a) if is_traced(a := load_all(a)) else a, b)
-        if isinstance(b, Tracer) and (handler := foreign_handler((a,))):
+        if isinstance(b, Tracer | Wrapper) and (handler := foreign_handler((a,))):
             return handler(getattr(operator, f"__{name}__"), a, b)
         if type(b) is not type(a) and isinstance(b, type(a)):
             return function(a, b)  # a subclass has priority; Python knows how

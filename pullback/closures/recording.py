@@ -1,5 +1,6 @@
 """Running a function on a tape, and using that tape as a linear map."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,15 +9,15 @@ import numpy as np
 from ..errors import NotDifferentiableError, message
 from ..rules.arrays import array
 from ..rules.indexing import zeros_for
-from ..rules.op import Array, Op, Rule, Tracer, current_trace, dtype_of, refuse
+from ..rules.op import Array, Op, Rule, Tracer, current_trace, dtype_of, refuse, unwrapped
 from ..rules.shaping import cast, conjugate
 from ..rules.ufuncs import store as store_anywhere
 from ..values.point import Point
-from ..values.tangents import joined, parted, real_size, shaped_like, zero_like
-from ..values.trees import leaves_of, structure_of, with_leaves
-from . import hooks, shadows, stores, sweeps
+from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like, zero_like
+from ..values.trees import leaves_of, with_leaves
+from . import hooks, keeping, shadows, stores, sweeps
 from .arguments import Twins
-from .tape import Tape
+from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
 
 
@@ -26,6 +27,11 @@ class HookedTape(Tape):
 
     def reach(self, function: Rule) -> Rule:
         return hooks.call(function)
+
+    def callback(self, function: Rule, keeps_stores: bool) -> Any:
+        from .callbacks import TapeCallback  # it builds on Recording
+
+        return TapeCallback(function, keeps_stores)
 
     def argument(self, leaf: Array) -> Traced:
         leaf = shadows.load(leaf)
@@ -50,13 +56,29 @@ class HookedTape(Tape):
                 values = np.where(shadows.marked(memory), plain(values), memory)
                 self.refusal = self.refusal or shadows.escaped()
             memory[...] = plain(values)
+            if isinstance(values, Traced):  # the shadow passes to the enclosing differentiation
+                stores.adopt(values._trace, memory)
             if isinstance(values, Tracer):
                 store_anywhere(memory, ..., values)
+        if any(map(_was_changed_unseen, self.arguments)):
+            self.refusal = self.refusal or refuse(
+                "A differentiated argument was written through another name for its memory.",
+                "Pass a copy of it, or write through the argument itself.",
+                self,
+            )
         for outer, traced in self.borrowed:
             if traced._version:
                 outer[...] = traced._peek()
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
+        self.memo.clear()
+
+
+def _was_changed_unseen(argument: TracedArray) -> bool:
+    if argument._base is not None or argument._version:
+        return False
+    memory, seen = argument._layout(), argument._value
+    return bool((memory != seen).any()) and not np.array_equal(memory, seen, equal_nan=True)
 
 
 class Recording:
@@ -66,11 +88,11 @@ class Recording:
         tape, twins = HookedTape(), Twins()
         traced = [tape.argument(leaf) for leaf in point.leaves]
         self.inputs, self.input_nodes = [x._value for x in traced], [x._node for x in traced]
-        args, kwargs = point.arguments_with(traced, twins.add)
         token = current_trace.set(tape)
         try:
-            value = hooks.call(point.function)(*args, **kwargs)
-            self.structure = structure_of(value)
+            args, kwargs = point.arguments_with(traced, twins.add)
+            value = unwrapped(hooks.call(point.function)(*args, **kwargs))
+            self.structure = result_structure(value, point.function)
             results = [tape.operand(leaf) for leaf in leaves_of(self.structure, value)]
             for output, node in results:
                 if node is None and tape.shadows:
@@ -82,20 +104,29 @@ class Recording:
         finally:
             current_trace.reset(token)
             tape.close()
+            keeping.settle(tape)
             twins.write_back()
             self.entries, tape.entries = tape.entries, []  # values that outlive the tape do not keep it
         if tape.refusal is not None:
             raise tape.refusal
+        if tape.has_lost_nodes:
+            self.entries = with_lost_nodes_marked(self.entries, self.input_nodes, results)
         self.work = len(self.entries), tape.elements
-        self.outputs, self.output_nodes = [output for output, _ in results], [node for _, node in results]
-        copies = (array(output) if isinstance(output, np.ndarray) else output for output in self.outputs)
+        self.outputs, self.output_nodes = [as_real(output) for output, _ in results], [node for _, node in results]
+        copies = (array(output) if isinstance(output, np.ndarray) else output for output, _ in results)
         self.value = with_leaves(self.structure, value, copies)
         self.was_careful = False
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         seeds = _seeds(self.output_nodes, self.outputs, [None if g is None else conjugate(g) for g in cotangents])
         found = self._swept(seeds, self.input_nodes, self.inputs, sweeps.backward, lambda careful: careful.backward())
-        return [*map(conjugate, found)]
+        return [shaped_like(conjugate(g), like) for g, like in zip(found, self.inputs)]
+
+    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
+        part = copy.copy(self)
+        part.inputs, part.input_nodes = [self.inputs[i] for i in positions], [self.input_nodes[i] for i in positions]
+        part.entries = sweeps.without(self.entries, set(self.input_nodes) - set(part.input_nodes))
+        return part.pull(cotangents)
 
     def push(self, tangents: Sequence[Array | None]) -> list[Array]:
         return self._swept(
@@ -127,7 +158,9 @@ class Recording:
             found = sweep(self.entries, seeds)
             if sweeps.has_nan([*map(found.get, nodes)]):
                 self.was_careful = True
-                found = sweep_carefully(careful := sweeps.CarefulSweep(self.entries, seeds))
+                first, found = found, sweep_carefully(careful := sweeps.CarefulSweep(self.entries, seeds))
+                for node in found.keys() & first.keys() & set(nodes):  # the slope of an overflowed result stays inf
+                    found[node] = np.where(np.isinf(first[node]), first[node], found[node])
                 culprit = next((node for node in nodes if sweeps.has_nan([found.get(node)])), None)
                 given = [*self.inputs, *self.outputs, *(seed for _, seed in seeds)]
                 if culprit is not None and all(np.isfinite(plain(value)).all() for value in given):

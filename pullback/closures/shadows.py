@@ -4,6 +4,8 @@ Such an array's memory holds a marked NaN while a traced root, its shadow, holds
 swaps the one for the other at each load; code that we cannot see finds the marker, and we find that out.
 """
 
+import contextlib
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -50,10 +52,23 @@ def load(value: Any) -> Any:
 
 
 def load_all(value: Any) -> Any:
-    if type(value) in (list, tuple):
+    if type(value) is dict:
+        parts = load_all(held := [*value.values()])
+        return value if parts is held else dict(zip(value, parts))
+    if type(value) in (list, tuple, deque):
         parts = [*map(load_all, value)]
         return value if all(new is old for new, old in zip(parts, value)) else type(value)(parts)
     return load(value)
+
+
+def require_unseen(function: Any) -> None:
+    """`function` runs without hooks, so it would find the marker in any shadowed array that it names."""
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # an empty cell
+            named.append(cell.cell_contents)
+    if any(type(value) is np.ndarray and load(value) is not value for value in named):
+        raise escaped()
 
 
 def lift(root: TracedArray) -> tuple[Plain, bool]:

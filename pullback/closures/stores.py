@@ -29,8 +29,10 @@ def store(tape: Tape, target: Array, index: Any, value: Array, accumulate: bool)
     value = tape.revived(value)
     is_plain = type(target) is not TracedArray
     if (is_plain or target._is_constant()) and (not isinstance(value, Tracer) or target.dtype.kind not in "fc"):
-        if target.dtype.kind == "O":
-            raise refuse("A differentiated value is stored in an array of objects.", "Use a float array or a list.")
+        if target.dtype.kind not in "biufc":
+            raise refuse(
+                f"A differentiated value is stored in an array of dtype {target.dtype}.", "Use a float array or a list."
+            )
         store_anywhere(plain(target), index, plain(value), accumulate)  # an integer array truncates: no slope passes
         return
     if not target.flags.writeable:
@@ -39,7 +41,7 @@ def store(tape: Tape, target: Array, index: Any, value: Array, accumulate: bool)
     innermost = current if isinstance(current, Tape) and (current.level > tape.level or not tape.is_open) else tape
     if is_plain:
         _require_hooks()
-        _adopt(innermost, owner_of(target))
+        adopt(innermost, owner_of(target))
         target = shadows.load(target)
     root = target._root()
     if not root._trace.is_open and innermost.is_open:
@@ -50,7 +52,7 @@ def store(tape: Tape, target: Array, index: Any, value: Array, accumulate: bool)
             "Allocate the array inside the inner function, or store into a copy made there.",
         )
     if root._exposed and root._trace.is_open and id(root._window) not in shadows.SHADOWS:
-        _adopt(root._trace, owner_of(root._layout()), root)
+        adopt(root._trace, owner_of(root._layout()), root)
         root = target._root()
     if root._constant:
         root._constant, root._value, root._shared = False, plain(root).copy("K"), False
@@ -65,7 +67,7 @@ def _write(root: TracedArray, index: Any, value: Array, accumulate: bool) -> Non
     value, node = tape.operand(value, is_kept=False) if tape.is_open else (plain(value), None)
     root._layout()
     is_whole = index is ... and not accumulate and node is not None and isinstance(value, np.ndarray)
-    if is_whole and (value.shape, value.dtype) == (root.shape, root.dtype):
+    if is_whole and (value.shape, value.dtype, value.strides) == (root.shape, root.dtype, root.strides):
         # A node of its own, because a forward sweep stores into a node's tangent in place.
         root._value, root._shared = value, True
         root._node = tape.record(positive, [node], [value], NO_PARAMS, value)
@@ -103,10 +105,12 @@ def _carry_over(root: TracedArray, tape: Tape) -> None:
         root._node = tape.record(OUTLIVED, [], [], NO_PARAMS, root._value)
 
 
-def _adopt(tape: Tape, memory: Plain, holder: TracedArray | None = None) -> None:
+def adopt(tape: Tape, memory: Plain, holder: TracedArray | None = None) -> None:
     """Give `memory` a shadow. Traced arrays that stand for parts of it become views of the shadow."""
     if type(memory) is not np.ndarray and not isinstance(memory, np.memmap):
         raise refuse(f"A differentiated value is stored in a {type(memory).__name__}.", "Use a plain array.")
+    if memory.dtype.kind not in "fc":
+        raise refuse(f"A differentiated value is stored in memory of dtype {memory.dtype}.", "Use a float array.")
     parts = [arg for arg in tape.arguments if arg._base is None and owner_of(arg._layout()) is memory]
     if holder is not None and not any(part is holder for part in parts):
         parts.append(holder)

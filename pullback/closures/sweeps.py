@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Site
+from ..errors import NotDifferentiableError, Site, user_site
 from ..rules import modes
 from ..rules.arrays import array
 from ..rules.indexing import add_into, getitem, holding, stored_cotangent, zeros_for
@@ -85,6 +85,24 @@ class Channel:
             self.values[node] = t
 
 
+def without(entries: list[Entry], inputs: set[int | None]) -> list[Entry]:
+    """The tape as it would be had `inputs` been constants."""
+    constant, kept = {None, *inputs}, []
+    for node, op, parents, *rest in entries:
+        if parents and constant.issuperset(parents):
+            constant.add(node)
+        else:
+            kept.append((node, op, [None if parent in constant else parent for parent in parents], *rest))
+    return kept  # type: ignore[return-value]
+
+
+def _locate(error: NotDifferentiableError, entry: Entry) -> None:
+    """A rule that refuses during a sweep should name the line of its operation, not that of the operator's call."""
+    site, _, rest = str(error).partition("\n")
+    if site == str(user_site()):
+        error.args = (f"{Site.of_instruction(entry[6], entry[7])}\n{rest}",)
+
+
 def backward(entries: list[Entry], seeds: Seeds) -> dict[int | None, Array]:
     cotangents = Channel(seeds)
     values, add = cotangents.values, cotangents.add
@@ -102,7 +120,11 @@ def backward(entries: list[Entry], seeds: Seeds) -> dict[int | None, Array]:
         else:
             for parent, rule, x in zip(parents, op.pullbacks, args):  # `modes.pull`, unrolled for speed
                 if parent is not None and rule is not None:
-                    part = rule(g, y, *args, **params)
+                    try:
+                        part = rule(g, y, *args, **params)
+                    except NotDifferentiableError as error:
+                        _locate(error, entry)
+                        raise
                     kind = type(part)
                     if kind is np.float64 and type(x) in _FLOATS:
                         values[parent] = values[parent] + part if parent in values else part
@@ -118,13 +140,17 @@ def forward(entries: list[Entry], seeds: Seeds, transpose: modes.Transposer) -> 
     for entry in entries:
         node, op, parents, args, params, y, _, _ = entry
         if op is OUTLIVED:
-            tangents.values[node] = _probe(y, True)  # an error only if it reaches the result
+            tangents.values[node] = _probe(y, None)  # an error only if it reaches the result
         elif any(parent in tangents.values for parent in parents):
             if op in _STRUCTURAL:
                 tangents.push_in_place(entry)
             else:
                 tangents.owned.difference_update(parents)
-                t = modes.push(op, [*map(tangents.values.get, parents)], y, args, params, transpose)
+                try:
+                    t = modes.push(op, [*map(tangents.values.get, parents)], y, args, params, transpose)
+                except NotDifferentiableError as error:
+                    _locate(error, entry)
+                    raise
                 if t is not None:
                     tangents.values[node] = t
     return tangents.values
@@ -192,7 +218,7 @@ class CarefulSweep:
         for entry in self.entries:
             node, op, parents, args, params, y, _, _ = entry
             if op is OUTLIVED:
-                tangents[node], probes[node], self.origins[node] = _probe(y, True), _probe(y, True), entry
+                tangents[node], probes[node], self.origins[node] = _probe(y, None), _probe(y, None), entry
             elif any(parent in tangents for parent in parents):
                 if op in _STRUCTURAL:
                     self.derivatives.push_in_place(entry)

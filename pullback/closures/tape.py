@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import CodeType
 from typing import Any
 
@@ -16,8 +16,10 @@ from ..rules.indexing import getitem
 from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, current_trace, dtype_of, refuse
 from ..rules.shaping import reshape
 from ..rules.table import on_values
+from ..values.trees import number_kind
 from . import shadows
-from .traced import Traced, TracedArray, TracedScalar, plain, wrap
+from .traced import Traced, TracedArray, TracedScalar, _is_live, plain, wrap
+from .trials import current_trial, note_decision
 from .windows import Snapshots
 
 # node, operation, the nodes of the operands, their values, parameters, result, and the user's code and offset
@@ -33,8 +35,8 @@ def _outlived_error(g: Array, y: Array) -> list[Array]:
     if np.any(plain(g)):
         raise NotDifferentiableError(
             message(
-                "The result depends on a value that was computed during an earlier differentiation and kept "
-                "(a memo, or a warm start). Its derivative is gone.",
+                "The result depends on a value that was computed during an earlier differentiation, or in a solver's "
+                "callback, and kept (a memo, or a warm start). Its derivative is gone.",
                 "Compute it again, or keep pb.without_derivative(value) if it is meant as a constant.",
             )
         )
@@ -47,6 +49,16 @@ OUTLIVED = Op(
 PART = Op("part", lambda whole, position: whole[position], "linear")  # one result of an operation that has several
 
 
+def with_lost_nodes_marked(
+    entries: list[Entry], inputs: Iterable[int | None], results: Iterable[tuple[Array, int | None]]
+) -> list[Entry]:
+    """A value that was kept from a solver's trial evaluation has lost its entry. Relying on it is an error."""
+    known = {None, *inputs, *(entry[0] for entry in entries)}
+    used = itertools.chain(results, *(zip(e[3], e[2]) for e in entries if not known.issuperset(e[2])))
+    lost = {node: value for value, node in used if node is not None and node not in known}
+    return [(node, OUTLIVED, [], [], NO_PARAMS, y, _outlived_error.__code__, 0) for node, y in lost.items()] + entries
+
+
 class Tape(Trace):
     def __init__(self) -> None:
         super().__init__()
@@ -57,14 +69,18 @@ class Tape(Trace):
         self.shadows: list[TracedArray] = []
         self.arguments: list[TracedArray] = []
         self.borrowed: list[tuple[Array, TracedArray]] = []  # arguments that are an outer tape's arrays
+        self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
+        self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.elements = 0
+        self.has_lost_nodes = False
 
     def record(self, op: Op, parents: list[int | None], values: list[Array], params: Mapping[str, Any], y: Any) -> int:
         frame: Any = sys._getframe(2)
         while frame.f_code.co_filename.startswith(_OWN_CODE) and frame.f_back is not None:
             frame = frame.f_back
         node = self.new_node()
-        self.entries.append((node, op, parents, values, params, y, frame.f_code, frame.f_lasti))
+        entries = self.entries if (trial := current_trial.get()) is None else trial.entries_for(self)
+        entries.append((node, op, parents, values, params, y, frame.f_code, frame.f_lasti))
         return node
 
     def apply(self, op: Op, args: tuple[Array, ...], params: Mapping[str, Any]) -> Array:
@@ -90,6 +106,8 @@ class Tape(Trace):
             parents.append(node)
         y = op(*values, **params) if is_nested and op.form != "closure" else op.evaluate(*values, **params)
         if not is_active or not (op.pullbacks or op.joint):
+            if is_active and op.name != "constant":  # `without_derivative` is no step function
+                note_decision(self, plain(y))
             return y
         if op not in _ARITHMETIC and op.form != "closure":  # a rule divides as NumPy does, without raising
             values = [np.float64(value) if type(value) is float else value for value in values]
@@ -100,6 +118,7 @@ class Tape(Trace):
             whole = self.record(op, parents, values, params, y := tuple(y))
             return tuple(self._part(whole, y, position) for position in range(len(y)))
         if dtype_of(y).kind not in "fc":
+            note_decision(self, plain(y))
             return y
         self.elements += getattr(y, "size", 1)
         return wrap(y, self.record(op, parents, values, params, y), self)
@@ -162,7 +181,7 @@ class Tape(Trace):
             return x._view(seen, (op, params))
         if root._constant:
             return seen
-        if op is getitem and x is not root and x._version != root._version and x.dtype == root.dtype:
+        if op is getitem and x is not root and x._version != root._version and root.shape and x.dtype == root.dtype:
             x, params = root, {"index": x._in_root(params["index"])}  # costs the elements read, not the view
         value, node = root._trace.take(x, op, params)
         if node is None:
@@ -177,7 +196,7 @@ class Tape(Trace):
         if type(value) is not np.float64 and isinstance(value, np.ndarray):
             self.elements += value.size
             if x._base is None and not x._shared:
-                value = value.copy()
+                value = value.copy("K")
         if parent is None or not self.is_open:
             return value, parent
         return value, self.record(op, [parent], [source], params, value)
@@ -185,7 +204,10 @@ class Tape(Trace):
     def apply_discrete(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         if isinstance(kwargs.get("out"), Tracer):
             raise refuse("out= cannot be a differentiated array here.", "Assign the result: out[...] = f(x).")
-        return on_values(function)(*plain(args), **plain(kwargs))
+        outcome = on_values(function)(*plain(args), **plain(kwargs))
+        if current_trial.get() is not None and number_kind(outcome) in ("b", "i") and any(map(_is_live, args)):
+            note_decision(self, outcome)
+        return outcome
 
     def hold(self, array: Array) -> Array:
         if isinstance(array, Traced) and array._trace is self or dtype_of(array).kind not in "fc":

@@ -32,7 +32,7 @@ def _is_live(value: Any) -> bool:
 class Traced(Numeric):
     """A value on a tape. `_node` numbers it there, or is None if it does not depend on the arguments."""
 
-    __slots__ = ("_node", "_trace", "_value")
+    __slots__ = ()
     _node: int | None
     _value: Array
 
@@ -73,7 +73,7 @@ class Traced(Numeric):
         return self._escape("pickle").__reduce_ex__(protocol)
 
     def __getattr__(self, name: str) -> Any:
-        if name[0] != "_" and (self._is_constant() or not self._trace.is_open):
+        if name[0] != "_" and name != "flat" and (self._is_constant() or not self._trace.is_open):
             return getattr(self._expose() if self._is_constant() else plain(self), name)
         return super().__getattr__(name)
 
@@ -93,13 +93,10 @@ class Traced(Numeric):
         return repr(plain(self))
 
 
-class TracedScalar(Traced):
+class TracedNumber(Traced):
     __slots__ = ()
     shape = ()
     flags = np.float64().flags
-
-    def __init__(self, value: Array, node: int | None, tape: Any) -> None:
-        self._value, self._node, self._trace = value, node, tape
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -117,6 +114,22 @@ class TracedScalar(Traced):
         return float(plain(self)).is_integer()
 
 
+class TracedScalar(TracedNumber):
+    __slots__ = ("_node", "_trace", "_value")
+
+    def __init__(self, value: Array, node: int | None, tape: Any) -> None:
+        self._value, self._node, self._trace = value, node, tape
+
+
+class KeptFloat(TracedNumber, float):  # type: ignore[misc]
+    """A number that outlived its tape: a real float to compiled code, yet known again by a later tape."""
+
+    def __new__(cls, number: TracedScalar) -> KeptFloat:
+        self = float.__new__(cls, plain(number))
+        self._value, self._node, self._trace = plain(number), number._node, number._trace
+        return self
+
+
 class TracedArray(Traced, Sized):
     """An array on a tape: either a root, which has contents of its own, or a view of one.
 
@@ -125,7 +138,7 @@ class TracedArray(Traced, Sized):
     A root that has held only constants is its window itself.
     """
 
-    __slots__ = ("_base", "_constant", "_exposed", "_positions", "_shared", "_step", "_version", "_window")
+    __slots__ = "_base _constant _exposed _node _positions _shared _step _trace _value _version _window".split()
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, value: Array, node: int | None, tape: Any) -> None:
@@ -146,6 +159,10 @@ class TracedArray(Traced, Sized):
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return (self._value if self._window is None else self._window).shape  # type: ignore[no-any-return]
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise refuse("Assigning to .shape cannot be followed.", "Write a = a.reshape(shape).", self._trace)
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
@@ -192,7 +209,7 @@ class TracedArray(Traced, Sized):
             return self._window, None
         if self._version != root._version:
             step = self._step
-            if step and (self._base is root or not root._version or self.dtype != root.dtype):
+            if step and (self._base is root or not root._version or not root.shape or self.dtype != root.dtype):
                 self._value, self._node = root._trace.take(self._base, *step)
             else:
                 self._value, self._node = root._trace.take(root, getitem, {"index": self._in_root(...)})
@@ -217,6 +234,10 @@ class TracedArray(Traced, Sized):
         flat = self._positions[index]
         if not root.shape:
             return (None,) * flat.ndim
+        if (
+            flat.ndim > 1 and 0 < abs(flat.strides[0]) < abs(flat.strides[-1]) and flat.size
+        ):  # what is read keeps the view's layout
+            return tuple(part.T for part in np.unravel_index(flat.T.copy(), root.shape))
         return np.unravel_index(flat, root.shape) if flat.size else (flat,) * root.ndim
 
 

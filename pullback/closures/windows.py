@@ -55,7 +55,7 @@ class Snapshots:
 
     def take(self, array: Plain) -> Plain:
         if array.size <= self.SMALL or array.itemsize > 8:
-            return array.copy()
+            return array.copy("K")
         place = id(array) if array.base is None else array.__array_interface__["data"][0]
         key, bits = (place, array.shape, array.strides, array.dtype), f"u{array.itemsize}"
         held = self.held.get(key)

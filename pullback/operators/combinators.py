@@ -34,10 +34,19 @@ class Composable:
         return all(isinstance(part, Composable) and part.is_made_of_primitives() for part in self.parts)
 
     def __rshift__(self, then: Function) -> Chain:
+        if hasattr(then, "__rrshift__") and not isinstance(then, Composable):
+            return NotImplemented  # a model: a Chain would hide its parameters
         return chain(self, then)
 
     def __rrshift__(self, first: Function) -> Chain:
         return chain(first, self)
+
+
+def _with_pullback(part: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
+    """A part that is a plain function has no pullback of its own, so an engine finds it."""
+    from .marking import differentiable  # which is built on this module
+
+    return (part if isinstance(part, Composable) else differentiable(part)).with_pullback(*args, **kwargs)
 
 
 class Combinator(Composable):
@@ -45,6 +54,13 @@ class Combinator(Composable):
         if not parts or not all(map(callable, parts)):
             raise bad_input("A combinator joins one or more functions.", "Pass the functions, not their results.")
         self.parts: tuple[Any, ...] = parts
+
+    def _shares(self, pullbacks: tuple[Pullback, ...], cotangents: Any) -> tuple[Any, ...]:
+        """What each part's pullback makes of its own cotangent. None stands for zero."""
+        each = [None] * len(pullbacks) if cotangents is None else cotangents
+        if len(each) != len(pullbacks):
+            raise bad_input(f"{self!r} has {len(pullbacks)} results.", "Give its pullback a cotangent for each.")
+        return tuple(pull(cotangent) for pull, cotangent in zip(pullbacks, each))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}{self.parts!r}"
@@ -58,10 +74,10 @@ class Chain(Combinator):
         return value
 
     def with_pullback(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
-        value, first = self.parts[0].with_pullback(*args, **kwargs)
+        value, first = _with_pullback(self.parts[0], *args, **kwargs)
         pullbacks = [first]
         for part in self.parts[1:]:
-            value, pull = part.with_pullback(value)
+            value, pull = _with_pullback(part, value)
             pullbacks.append(pull)
 
         def pullback(cotangent: Any) -> Any:
@@ -77,12 +93,11 @@ class FanOut(Combinator):
         return tuple(reach(part)(*args, **kwargs) for part in self.parts)
 
     def with_pullback(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
-        values, pullbacks = zip(*(part.with_pullback(*args, **kwargs) for part in self.parts))
+        values, pullbacks = zip(*(_with_pullback(part, *args, **kwargs) for part in self.parts))
 
         def pullback(cotangents: Any) -> Any:
             # The input was used by every part, so its cotangents are summed.
-            shares = [pull(cotangent) for pull, cotangent in zip(pullbacks, cotangents)]
-            return functools.reduce(functools.partial(combine, operator.add), shares)
+            return functools.reduce(functools.partial(combine, operator.add), self._shares(pullbacks, cotangents))
 
         return values, pullback
 
@@ -98,8 +113,8 @@ class Parallel(Combinator):
         return tuple(reach(part)(x) for part, x in self._paired(args))
 
     def with_pullback(self, /, *args: Any) -> tuple[Any, Pullback]:  # type: ignore[override]
-        values, pullbacks = zip(*(part.with_pullback(x) for part, x in self._paired(args)))
-        return values, lambda cotangents: tuple(pull(cotangent) for pull, cotangent in zip(pullbacks, cotangents))
+        values, pullbacks = zip(*(_with_pullback(part, x) for part, x in self._paired(args)))
+        return values, functools.partial(self._shares, pullbacks)
 
 
 def chain(*functions: Function) -> Chain:

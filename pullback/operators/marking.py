@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
@@ -14,7 +16,7 @@ from ..rules.table import elementwise
 from ..values.fields import MARKED, TangentVector
 from ..values.point import Wrt
 from ..values.trees import map_leaves
-from .combinators import Composable, Function
+from .combinators import Composable, Function, Pullback
 from .primitives import Primitive
 from .wrappers import Wraps
 
@@ -34,6 +36,25 @@ class Differentiable(Wraps, Composable, Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return reach(self.function)(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """A bound method keeps the engine, and a `wrt` that selects the same parameters."""
+        if instance is None:
+            return self
+
+        def bound(name: Any) -> Any:
+            if type(name) is not int or name < 0:
+                return name
+            return name - 1 if name else next(iter(inspect.signature(self.function).parameters))
+
+        wrt = tuple(map(bound, self.wrt)) if isinstance(self.wrt, tuple | list) else bound(self.wrt)
+        return Differentiable(MethodType(self.function, instance), wrt, self.engine)
+
+    def with_pullback(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
+        """The pullback answers for every positional argument, whatever the default `wrt`."""
+        from .reverse import value_with_pullback  # which is built on this module
+
+        return value_with_pullback(Differentiable(self.function, None, self.engine), *args, **kwargs)  # type: ignore[no-any-return]
 
     def is_made_of_primitives(self) -> bool:
         return False

@@ -16,8 +16,8 @@ from ..rules import table
 from ..rules.arrays import array
 from ..rules.op import Array, Op, Tracer, reach, top_trace
 from ..rules.shaping import conjugate
-from ..values.tangents import shaped_like, zero_like
-from ..values.trees import Structure, leaves_of, structure_of, tangent_from, tangent_leaves, with_leaves
+from ..values.tangents import as_real, real_structure, shaped_like, zero_like
+from ..values.trees import Structure, leaves_of, map_leaves, structure_of, tangent_from, tangent_leaves, with_leaves
 from .combinators import Composable, Function, Pullback
 from .wrappers import Wraps
 
@@ -32,6 +32,12 @@ def _own(leaf: Array) -> Array:
 def _real_leaves(value: Any) -> tuple[Structure, list[Array]]:
     structure = structure_of(value)
     return structure, [*leaves_of(structure, value)]
+
+
+def _filled(structure: Structure, value: Any, likes: list[Array], found: list[Array | None]) -> Any:
+    """The tangent of `value` that has copies of these leaves, and zeros for None."""
+    leaves = (zero_like(x) if g is None else shaped_like(_own(g), x) for g, x in zip(found, likes))
+    return tangent_from(structure, value, leaves)
 
 
 class Primitive(Wraps, Composable):
@@ -55,6 +61,19 @@ class Primitive(Wraps, Composable):
         return pair
 
     def with_pullback(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
+        structure = real_structure(args)
+        args = with_leaves(structure, args, map(as_real, leaves_of(structure, args)))
+        args, kwargs = map_leaves(_own, (args, kwargs), NUMERIC)
+        value, checked = self._checked_pair(args, kwargs)
+        value = map_leaves(_own, value, NUMERIC)
+        real, likes = _real_leaves(value)
+
+        def pullback(cotangent: Any) -> Any:
+            return checked(_filled(real, value, likes, tangent_leaves(real, likes, cotangent, "The cotangent")))
+
+        return value, pullback
+
+    def _checked_pair(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Pullback]:
         """The rule's own pair, with the pullback's results checked."""
         value, pullback = self._run(self.rule or self._rule_from_differential, args, kwargs)
 
@@ -75,8 +94,7 @@ class Primitive(Wraps, Composable):
                 found = tangent_leaves(structure, likes, parts[: len(args)], f"The cotangent that {self.name} returns")
             except PullbackError as error:
                 raise self.error(*str(error).splitlines()[-2:]) from None
-            filled = (zero_like(x) if g is None else shaped_like(_own(g), x) for g, x in zip(found, likes))
-            cotangents = tangent_from(structure, args, filled)
+            cotangents = _filled(structure, args, likes, found)
             return cotangents[0] if len(args) == 1 else cotangents
 
         return value, checked
@@ -142,7 +160,7 @@ class _Application:
 
     def evaluate(self, *leaves: Array) -> tuple[Any, ...]:
         args, kwargs = self._arguments(leaves)
-        value, pullback = self.primitive.with_pullback(*args, **kwargs)
+        value, pullback = self.primitive._checked_pair(args, kwargs)
         structure = structure_of(value, NUMERIC)
         outputs = [*map(_own, leaves_of(structure, value))]
         inner, given = top_trace(outputs), top_trace(leaves)

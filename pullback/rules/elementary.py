@@ -10,6 +10,12 @@ from .table import defines, elementwise, on_values
 
 LN2, LN10 = math.log(2.0), math.log(10.0)
 
+
+def _cosine_of_arcsin(x: Array) -> Array:
+    """On a branch cut the sign of a zero imaginary part picks the side, and 1 - x would lose it."""
+    return np.sqrt(-(x - 1)) * np.sqrt(x - -1) if dtype_of(x).kind == "c" else np.sqrt((1 - x) * (1 + x))
+
+
 exp = elementwise(np.exp, lambda g, y, x: g * y, overflows=True)
 elementwise(np.exp2, lambda g, y, x: g * y * LN2, overflows=True)
 elementwise(np.expm1, lambda g, y, x: g * np.exp(x), overflows=True)
@@ -25,8 +31,8 @@ elementwise(np.fabs, lambda g, y, x: g * np.sign(x))
 elementwise(np.sin, lambda g, y, x: g * np.cos(x))
 elementwise(np.cos, lambda g, y, x: -g * np.sin(x))
 elementwise(np.tan, lambda g, y, x: g * (1 + y * y))
-elementwise(np.arcsin, lambda g, y, x: g / np.sqrt((1 - x) * (1 + x)))
-elementwise(np.arccos, lambda g, y, x: -g / np.sqrt((1 - x) * (1 + x)))
+elementwise(np.arcsin, lambda g, y, x: g / _cosine_of_arcsin(x))
+elementwise(np.arccos, lambda g, y, x: -g / _cosine_of_arcsin(x))
 elementwise(np.arctan, lambda g, y, x: g / (1 + x * x))
 elementwise(np.sinh, lambda g, y, x: g * np.cosh(x), overflows=True)
 elementwise(np.cosh, lambda g, y, x: g * np.sinh(x), overflows=True)

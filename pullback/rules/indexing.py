@@ -35,10 +35,16 @@ def add_into(total: Array, index: Any, g: Array) -> Array:
 
 def surviving_writes(shape: Shape, index: Any) -> Array:
     """Which of the elements that `index` names are not named again later in it."""
-    places = np.ravel_multi_index([np.broadcast_to(i, shape)[index] for i in np.indices(shape, sparse=True)], shape)
+    parts = index if isinstance(index, tuple) else (index,)
+    if all(np.asarray(part).dtype.kind in "iu" for part in parts):  # costs nothing along a long axis
+        places = np.ravel_multi_index(parts, shape[: len(parts)], mode="wrap")
+        rest = shape[len(parts) :]
+    else:
+        places = np.ravel_multi_index([np.broadcast_to(i, shape)[index] for i in np.indices(shape, sparse=True)], shape)
+        rest = ()
     survives = np.zeros(places.size, bool)
     survives[places.size - 1 - np.unique(places.ravel()[::-1], return_index=True)[1]] = True
-    return survives.reshape(places.shape)
+    return np.broadcast_to(survives.reshape(places.shape + (1,) * len(rest)), places.shape + rest)
 
 
 def stored_cotangent(g: Array, value: Array, survives: Array | None) -> Array:

@@ -50,17 +50,17 @@ def push(
     return fit(sum(terms[1:], terms[0]), y) if terms else None
 
 
-def _absorbed(op: Op, position: int, g: Array, y: Array, args: Sequence[Array]) -> Array:
-    """Where a zero in `g` meets an infinity that is locally constant: an infinite operand, or an overflow."""
+def _is_constant_infinity(op: Op, position: int, y: Array, args: Sequence[Array]) -> Array:
+    """Where a rule meets an infinity that is locally constant: an infinite operand, or an overflow."""
     constant = np.isinf(y) & (args[position] != 0) if op.overflows else False
     for x in args:
         constant = constant | np.isinf(x)
-    return (g == 0) & constant
+    return constant
 
 
 def probe(live: Mask, like: Array) -> Array:
     """NaN at the live entries. Wherever a linear map carries a NaN is live in turn."""
-    nan = dtype_of(like).type(np.nan)
+    nan = dtype_of(like).type(complex(np.nan, np.nan) if dtype_of(like).kind == "c" else np.nan)
     return broadcast(nan, shape=shape_of(like)) if live is None else cast(np.where(live, nan, 0), dtype_of(like))
 
 
@@ -76,7 +76,7 @@ def carefully(
         reached = np.isnan(fit(apply(probe(live, g), args), like))
         return np.where(reached, fit(term, like), 0), reached
     if op.form == "elementwise":
-        dropped = _absorbed(op, position, g, y, args)
+        dropped = (g == 0) & _is_constant_infinity(op, position, y, args)
         term = fit(np.where(dropped if live is None else dropped | ~live, 0, term), like)
         return term, None if live is None else np.isnan(fit(probe(live, g), like))
     if op.form == "bilinear" and live is not None:
@@ -132,5 +132,8 @@ def push_carefully(
                 return push(op, [t if j == i else None for j in range(len(args))], y, args, params, transpose)
 
             term, live = carefully(op, i, apply, *pair, y, args, y)
+            if op.form == "elementwise":  # a locally constant infinity has no tangent, unless a pole came before it
+                is_flat = np.isinf(y) & np.isfinite(pair[0]) & _is_constant_infinity(op, i, y, args)
+                term, live = np.where(is_flat, 0, term), ~is_flat if live is None else live & ~is_flat
             total, reached = total + term, reached | (np.True_ if live is None else live)
     return total, broadcast(reached, shape=shape_of(y))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -50,6 +51,10 @@ class Trace:
         """The user's `function`, in the form in which this trace sees all that it does."""
         raise NotImplementedError
 
+    def callback(self, function: Rule, keeps_stores: bool) -> Any:
+        """`function` as a `callbacks.Callback`, which a solver may call many times."""
+        raise NotImplementedError
+
 
 current_trace: ContextVar[Trace | None] = ContextVar("current_trace", default=None)
 
@@ -81,6 +86,27 @@ class Wrapper:
     def _operand(self) -> Array:
         """The array that NumPy would convert this object to."""
         raise no_rule(f"converting a {type(self).__name__} to an array")
+
+
+# A library's own types that can hold tracers, such as a pandas Series: type -> its traced array, or None.
+CARRIERS: dict[type, Rule] = {}
+
+
+def carried(value: Any) -> Array | None:
+    return CARRIERS[type(value)](value) if type(value) in CARRIERS else None
+
+
+def unwrapped(value: Any) -> Any:
+    """`value` with the array in place of each wrapper or carrier, in lists, tuples and dicts too."""
+    if type(value) in (list, tuple, dict):
+        before = [*(value.values() if type(value) is dict else value)]
+        after = [part if type(part) in PLAIN else unwrapped(part) for part in before]
+        if all(new is old for new, old in zip(after, before)):
+            return value
+        return dict(zip(value, after)) if type(value) is dict else type(value)(after)
+    if isinstance(value, Wrapper):
+        return value._operand()
+    return value if (array := carried(value)) is None else array
 
 
 def top_trace(*values: Any) -> Trace | None:
@@ -169,10 +195,10 @@ def operand(value: Any) -> Array:
             f"A {type(value).__name__} meets a value that is being differentiated, and would lose its meaning.",
             "Use a plain array: np.asarray(m) for a matrix; m.filled(0) and np.where(m.mask, ...) for a masked array.",
         )
-    if isinstance(value, list | tuple) and top_trace(*value) is not None:
+    if isinstance(value := unwrapped(value), Tracer):
+        return value
+    if isinstance(value, list | tuple | deque) and top_trace(*value) is not None:
         return np.stack([*map(operand, value)])
-    if isinstance(value, Wrapper):
-        return value._operand()
     array = np.asarray(value)
     if array.dtype == object:
         items = array.tolist()

@@ -68,6 +68,7 @@ class Numeric(Tracer):
     __slots__ = ()
     __array_priority__ = 1000.0
     __pandas_priority__ = 5000
+    __iter__: Any = None  # or Python would iterate over a number by indexing, and find it empty
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs and ufunc not in DEFINITIONS and (op := UFUNC_OPS.get(ufunc)):

@@ -50,6 +50,7 @@ DEFINITIONS: dict[Any, Definition] = {}
 UFUNC_OPS: dict[Any, Op] = {}
 UFUNC_METHODS: dict[str, Rule] = {}  # "reduce" -> body(ufunc, *args, **kwargs)
 OPERAND_HANDLERS: dict[type, Rule] = {}  # a foreign type -> handler(operator or ufunc, *operands)
+INTERCEPTORS: list[Rule] = []  # (function, args, kwargs) -> the result of a call with tracers, or NotImplemented
 revision = [0]  # raised when a user adds a rule, which outdates compiled code
 
 # A family loads at the first look-up that misses after the user has imported its library.

@@ -16,7 +16,8 @@ def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> 
     if trace is not None:
         trace.store(target, index, value, accumulate)
     elif accumulate:
-        np.add.at(target, index, value)
+        # np.add.at reads past the end of a value that it should broadcast against an index of several axes.
+        np.add.at(target, index, np.broadcast_to(value, target[index].shape) if shape_of(value) else value)
     else:
         target[index] = value
 
@@ -69,14 +70,14 @@ def _with_keywords(
     dtype: Any = None,
     **others: Any,
 ) -> Any:
-    if others:
+    if others and not (ufunc.signature and ufunc in DEFINITIONS):  # the definition of vecdot takes axis=
         raise refuse(
             f"{name_of(ufunc)} cannot be differentiated with the keyword {next(iter(others))}=.",
             "The keywords out=, where= and dtype= are supported.",
         )
     if dtype is not None:
         inputs = tuple(DEFINITIONS[np.asarray](value, dtype) for value in inputs)
-    results = body(*inputs)
+    results = body(*inputs, **others)
     delivered = []
     for result, target in zip(results if ufunc.nout > 1 else [results], out or [None] * ufunc.nout):
         if where is not True:

@@ -63,8 +63,8 @@ class _Hooked(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         self.generic_visit(node)
-        is_negation = isinstance(node.op, ast.USub) and not isinstance(node.operand, ast.Constant)
-        return _call("negative", node, node.operand) if is_negation else node
+        name = {ast.USub: "negative", ast.UAdd: "positive", ast.Invert: "invert"}.get(type(node.op))
+        return _call(name, node, node.operand) if name and not isinstance(node.operand, ast.Constant) else node
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         self.generic_visit(node)
@@ -100,6 +100,20 @@ class _Hooked(ast.NodeTransformer):
         return node
 
     visit_comprehension = visit_For
+
+    def visit_Starred(self, node: ast.Starred | ast.YieldFrom) -> Any:
+        self.generic_visit(node)
+        if isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            node.value = _call("iterable", node.value, node.value)
+        return node
+
+    visit_YieldFrom = visit_Starred
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        if [type(target) for target in node.targets] == [ast.Tuple] and not isinstance(node.value, ast.Tuple):
+            node.value = _call("iterable", node.value, node.value)
+        return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> Any:
         inner = _Hooked(node.name)

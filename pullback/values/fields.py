@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 import typing
 import weakref
@@ -48,6 +49,11 @@ def attribute_traits(kind: type) -> tuple[frozenset[str], frozenset[str]]:
     return _traits[kind]
 
 
+def is_cached(value: Any, name: str) -> bool:
+    """Whether the attribute only remembers a result, which a copy with other leaves must work out anew."""
+    return isinstance(getattr(type(value), name, None), functools.cached_property)
+
+
 def attribute_names(value: Any) -> tuple[str, ...]:
     """The attributes of a dataclass or of a `@differentiable` object that have derivatives."""
     kind = type(value)
@@ -57,7 +63,7 @@ def attribute_names(value: Any) -> tuple[str, ...]:
         slots = [name for owner in kind.__mro__ for name in vars(owner).get("__slots__", ()) if name[:2] != "__"]
         names = [*slots, *getattr(value, "__dict__", ())]
     constant = attribute_traits(kind)[0]
-    return tuple(name for name in names if name not in constant and hasattr(value, name))
+    return tuple(name for name in names if name not in constant and not is_cached(value, name) and hasattr(value, name))
 
 
 def combine(function: Callable[..., Any], first: Any, *others: Any) -> Any:

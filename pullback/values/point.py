@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import copy
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from ..errors import bad_input, name_of
 from ..rules.op import Array
+from .derived import rederive
 from .fields import is_float_annotation
 from .tangents import as_real, real_structure
 from .trees import CONSTANT, LEAF, Structure, leaves_of, number_kind, structure_of, tangent_from, with_leaves
@@ -90,8 +92,13 @@ class Point:
     def arguments_with(
         self, leaves: Iterable[Array], copied: Callable[[Any, Any], None] | None = None
     ) -> tuple[list[Any], dict[str, Any]]:
+        def finish(original: Any, twin: Any) -> None:
+            rederive(original, twin)
+            if copied is not None:
+                copied(original, twin)
+
         args, kwargs = list(self.args), dict(self.kwargs)
-        for slot, value in zip(self.slots, with_leaves(self.structure, self.selected, iter(leaves), copied)):
+        for slot, value in zip(self.slots, with_leaves(self.structure, self.selected, iter(leaves), finish)):
             if isinstance(slot, int):
                 args[slot] = value
             else:
@@ -113,6 +120,21 @@ class Point:
         moved.leaves = [*map(as_real, leaves_of(self.structure, moved.selected))]
         return moved
 
+    def narrowed(self, wrt: Wrt) -> tuple[Point, list[int]]:
+        """This point with fewer arguments selected, and the positions of their leaves among this one's."""
+        part = copy.copy(self)
+        part.is_bare = not isinstance(wrt, tuple | list)
+        part.slots = [part._slot(name) for name in (wrt if isinstance(wrt, tuple | list) else [wrt])]
+        if not set(part.slots) <= set(self.slots):
+            raise bad_input(f"wrt={wrt!r} was not differentiated.", "Name it in the wrt of value_with_pullback too.")
+        places = [*map(self.slots.index, part.slots)]
+        starts = [0, *itertools.accumulate(child.leaf_count for child in self.structure.children)]
+        positions = [position for i in places for position in range(starts[i], starts[i + 1])]
+        children = tuple(self.structure.children[i] for i in places)
+        part.structure = Structure("sequence", tuple(range(len(places))), children, len(positions))
+        part.selected, part.leaves = tuple(self.selected[i] for i in places), [self.leaves[i] for i in positions]
+        return part, positions
+
     def tangent(self, leaves: Iterable[Any]) -> Any:
         """A derivative in the form that the caller asked for: bare, or a tuple."""
         parts = tangent_from(self.structure, self.selected, iter(leaves))
@@ -128,6 +150,9 @@ class Linearization(Protocol):
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         """From a cotangent for each output, one for each leaf of the point."""
+
+    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
+        """The results of `pull` at `positions`. An engine may skip the work for the others."""
 
     def push(self, tangents: Sequence[Array | None]) -> list[Array]:
         """From a tangent for each leaf of the point, one for each output."""

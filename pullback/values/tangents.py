@@ -6,18 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import bad_input
+from ..errors import bad_input, name_of
 from ..rules.arrays import array, is_array
 from ..rules.op import Array, dtype_of, operand, shape_of
 from ..rules.scalars import item
 from ..rules.shaping import cast, convert, reshape
-from .trees import Structure, leaves_of, number_kind, structure_of, tangent_from, tangent_leaves, with_leaves
+from .derived import rederive
+from .trees import CONSTANT, Structure, leaves_of, number_kind, structure_of, tangent_from, tangent_leaves, with_leaves
 
 
 def real_structure(value: Any) -> Structure:
     """Integers count as real numbers in a value that has no floating leaf."""
     structure = structure_of(value)
     return structure if structure.leaf_count else structure_of(value, "iu")
+
+
+def result_structure(value: Any, function: Any) -> Structure:
+    """An integer in a result is a number with slope zero: `max(x, 0)` is one at some points only."""
+    structure = structure_of(value, "fciu")
+    if structure is CONSTANT and not number_kind(value):
+        raise bad_input(
+            f"{name_of(function)} returned a {value.__class__.__name__}, which has no derivative.",
+            "Return floats, arrays, or tuples, lists, dicts or dataclasses of them.",
+        )
+    return structure
 
 
 def as_real(leaf: Array) -> Array:
@@ -51,7 +63,7 @@ def move(value: Any, along: Any, by: float = 1.0) -> Any:
     leaves = [*map(as_real, leaves_of(structure, value))]
     steps = tangent_leaves(structure, leaves, along, "The tangent")
     moved = (shaped_like(leaf + by * (0 if step is None else step), leaf) for leaf, step in zip(leaves, steps))
-    return with_leaves(structure, value, moved)
+    return with_leaves(structure, value, moved, rederive)
 
 
 def joined(leaves: Sequence[Array]) -> Array:
@@ -87,7 +99,7 @@ class Unflatten:
         likes = [*map(as_real, leaves_of(structure, self.value))]
         if shape_of(vector) != (size := sum(map(real_size, likes)),):
             raise bad_input(f"This vector has shape {shape_of(vector)}.", f"Give unflatten a vector of length {size}.")
-        return with_leaves(structure, self.value, iter(parted(vector, likes)))
+        return with_leaves(structure, self.value, iter(parted(vector, likes)), rederive)
 
 
 def flatten(value: Any) -> tuple[Array, Callable[[Array], Any]]:

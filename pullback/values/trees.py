@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
+from types import MethodType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..errors import bad_input
 from ..rules.op import PLAIN, Array, Tracer, dtype_of, operand, shape_of
-from .fields import MARKED, TangentVector, attribute_names, attribute_traits
+from .fields import MARKED, TangentVector, attribute_names, attribute_traits, is_cached
 
 Kind = Literal["leaf", "constant", "sequence", "record", "mapping", "object"]
 MAX_NESTING = 100
@@ -100,6 +101,11 @@ def with_leaves(
             object.__setattr__(twin, key, part)
         else:
             twin[key] = part
+    for name, part in [*getattr(twin, "__dict__", {}).items()]:
+        if is_cached(twin, name):
+            del vars(twin)[name]
+        elif type(part) is MethodType and part.__self__ is value:
+            vars(twin)[name] = MethodType(part.__func__, twin)
     if copied is not None:
         copied(value, twin)
     return twin

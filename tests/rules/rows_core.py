@@ -107,4 +107,6 @@ ROWS = [
     row(lambda a: np.linalg.det(a) * np.linalg.inv(a), well_conditioned(3)),
     row(lambda a: np.linalg.slogdet(a)[1], well_conditioned(2, 3)),
     row(lambda a: (np.linalg.cholesky(a), np.linalg.cholesky(a, upper=True)), positive_definite(3)),
+    row(lambda a: np.vecdot(a, a, axis=0), normal(2, 3)),
+    row(lambda x: (np.arcsin(x + 0j), np.arccos(x + 0j)), np.array([1.6, -1.6, 0.3])),
 ]

@@ -188,3 +188,7 @@ for use in (table.to_pandas, table.graph, lambda: pb.plot.derivatives(abs, (1, 2
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.count('pip install ".[teach]"') == 3
+
+
+def test_a_tangent_passes_through_an_imaginary_part():
+    assert pb.trace(lambda x: 2 * (1j * x).imag, 4.0)[-1].tangent == 2

@@ -1,0 +1,42 @@
+"""Numbers that the function left in lists, dicts and attributes become real floats when its tape closes."""
+
+from typing import Any
+
+from ..rules.op import current_trace
+from .tape import Tape
+from .traced import KeptFloat, TracedScalar, plain
+
+_DEPTH = 3  # of the records in a history, such as {"step": 1, "at": (x, y)}
+
+
+def watch(container: list[Any] | dict[Any, Any]) -> None:
+    """The function is about to add to `container`."""
+    if isinstance(tape := current_trace.get(), Tape) and tape.is_open and id(container) not in tape.watched:
+        tape.watched[id(container)] = container, len(container)
+
+
+def kept(value: Any, depth: int = _DEPTH) -> Any:
+    if type(value) is TracedScalar:
+        return KeptFloat(value) if not value._trace.is_open and isinstance(plain(value), float) else value
+    if depth and type(value) in (list, dict):
+        _keep_parts(value, 0, depth - 1)
+    elif depth and (type(value) is tuple or isinstance(value, tuple) and hasattr(value, "_fields")):
+        parts = [kept(part, depth - 1) for part in value]
+        return value if all(new is old for new, old in zip(parts, value)) else tuple.__new__(type(value), parts)
+    return value
+
+
+def _keep_parts(container: Any, start: int, depth: int) -> None:
+    for key, part in [*container.items()] if type(container) is dict else enumerate(container[start:], start):
+        if (new := kept(part, depth)) is not part:
+            container[key] = new
+
+
+def settle(tape: Tape) -> None:
+    """Under an enclosing differentiation the numbers are still live, so that one does it."""
+    watched, tape.watched = tape.watched, {}
+    if isinstance(outer := current_trace.get(), Tape):
+        outer.watched.update({key: entry for key, entry in watched.items() if key not in outer.watched})
+        return
+    for container, start in watched.values():
+        _keep_parts(container, start, _DEPTH if type(container) is list else 0)  # a dict's old parts may be large

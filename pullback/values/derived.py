@@ -1,0 +1,52 @@
+"""Attributes that a dataclass works out in `__post_init__`. They are not fields, but must follow the fields."""
+
+import copy
+import dataclasses
+import inspect
+from typing import Any
+
+import numpy as np
+
+from ..errors import bad_input
+from ..rules.op import Array, Tracer, reach
+from .trees import leaves_of, structure_of
+
+
+def rederive(original: Any, twin: Any) -> None:
+    """Bring such attributes up to date in `twin`, a copy of `original` with other values in its fields."""
+    if not (dataclasses.is_dataclass(twin) and hasattr(twin, "__post_init__")):
+        return
+    fields = {field.name for field in dataclasses.fields(twin)}
+    held = {name: part for name, part in getattr(twin, "__dict__", {}).items() if name not in fields}
+    names = [name for name, part in held.items() if callable(part) or _numbers(part)]
+    if not names or inspect.signature(twin.__post_init__).parameters:  # the value of an InitVar is gone
+        return
+    again, fresh = _initialised(original, fields), _initialised(twin, fields)
+    for name in names:
+        old, new = _numbers(held[name]), _numbers(fresh[name])
+        is_traced = any(isinstance(leaf, Tracer) and not leaf._is_constant() for leaf in new)
+        if not _equal(_numbers(again[name]), old):  # drawn at random, or changed since
+            if is_traced:
+                raise bad_input(
+                    f"{type(twin).__name__}.{name} is computed from the fields by __post_init__, "
+                    "but running that again gives another value.",
+                    "Make it a property, or a field of its own.",
+                )
+        elif is_traced or not old or not _equal(new, old):
+            vars(twin)[name] = fresh[name]
+
+
+def _initialised(value: Any, fields: set[str]) -> dict[str, Any]:
+    scratch = copy.copy(value)
+    vars(scratch).update({name: copy.copy(part) for name, part in vars(value).items() if name in fields})
+    reach(scratch.__post_init__)()
+    return vars(scratch)  # type: ignore[no-any-return]
+
+
+def _numbers(part: Any) -> list[Array]:
+    parts = part if structure_of(part).leaf_count or inspect.ismodule(part) else getattr(part, "__dict__", None)
+    return [*leaves_of(structure_of(parts), parts)]
+
+
+def _equal(a: list[Array], b: list[Array]) -> bool:
+    return len(a) == len(b) and all(np.array_equal(x, y, equal_nan=True) for x, y in zip(a, b))
