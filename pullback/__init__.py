@@ -7,6 +7,7 @@ from .errors import CompileError, NotDifferentiableError, PullbackError
 from .operators.checking import check_derivatives
 from .operators.combinators import chain, compose, fan_out, parallel
 from .operators.elementary import log, sigmoid
+from .operators.explaining import explain
 from .operators.forward import derivative, value_with_derivative, value_with_differential
 from .operators.marking import differentiable, with_derivative, without_derivative
 from .operators.matrices import hessian, hessian_vector_product, jacobian
@@ -27,6 +28,7 @@ __all__ = [
     "derivative",
     "differentiable",
     "differential_of",
+    "explain",
     "fan_out",
     "flatten",
     "gradient",

@@ -116,6 +116,7 @@ class Recording:
         copies = (array(output) if isinstance(output, np.ndarray) else output for output, _ in results)
         self.value = with_leaves(self.structure, value, copies)
         self.was_careful = False
+        self.sweeps = 1  # how often the tape has been run through
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         seeds = _seeds(self.output_nodes, self.outputs, [None if g is None else conjugate(g) for g in cotangents])
@@ -142,6 +143,7 @@ class Recording:
         size = sum(map(real_size, sources))
         directions = (np.eye(1, size, i)[0] for i in range(size)) if seed is None else seed.T if forward else seed
         sweep = self.push if forward else self.pull
+        self.sweeps = size if seed is None else len(directions)  # type: ignore[arg-type]
         rows = [joined(sweep(parted(direction, sources))) for direction in directions]
         stacked = np.stack(rows) if rows else np.zeros((0, sum(map(real_size, targets))))
         return stacked.T if forward else stacked

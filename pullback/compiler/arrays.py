@@ -47,7 +47,9 @@ class Arrays:
             elif kind.dtype.kind not in "iu":
                 raise IndexError("arrays used as indices must be of integer (or boolean) type")
             else:
-                items.append(self.builder.coerce(atom, Type(kind.shape, INT)) if kind.shape else self.builder.extent(atom))
+                items.append(
+                    self.builder.coerce(atom, Type(kind.shape, INT)) if kind.shape else self.builder.extent(atom)
+                )
         missing = len(shape) - sum(item is not None and item is not ... for item in items)
         at = next((i for i, item in enumerate(items) if item is ...), len(items))
         if missing < 0:
@@ -96,7 +98,10 @@ class Arrays:
         if at_most(0, position):
             return position
         is_negative = builder.emit(OPERATORS["lt"], (position, 0))
-        return builder.affine(position, builder.emit(OPERATORS["mul"], (int(is_negative) if type(is_negative) is not Var else is_negative, extent)))
+        return builder.affine(
+            position,
+            builder.emit(OPERATORS["mul"], (int(is_negative) if type(is_negative) is not Var else is_negative, extent)),
+        )
 
     def read(self, array: StagedArray, index: Index = WHOLE) -> Atom:
         if array._base is not None:
@@ -129,7 +134,11 @@ class Arrays:
         index = self.normal_index(array._extents, given)
         if not array._extents:
             shape = (1,) * len(index)
-            return self.rearranged(array, shaping.reshape, {"shape": shape}) if index or given is ... else self.trace.wrap(self.read(array))
+            return (
+                self.rearranged(array, shaping.reshape, {"shape": shape})
+                if index or given is ...
+                else self.trace.wrap(self.read(array))
+            )
         array, index = self._closest(array, index)
         atom = self.read(array, index)
         keeps_axes = type_of(atom).shape or given is ... or (type(given) is tuple and any(i is ... for i in given))
@@ -140,7 +149,11 @@ class Arrays:
         while spans and (type(spans[0][0]) is not Span or equal(spans[0][0].count, 1)):
             spans.pop(0)
         inner = spans[1:]
-        is_block = not spans or spans[0][0].step == 1 and peepholes.is_whole(*map(tuple, ([n for _, n in inner], [i for i, _ in inner])))
+        is_block = (
+            not spans
+            or spans[0][0].step == 1
+            and peepholes.is_whole(*map(tuple, ([n for _, n in inner], [i for i, _ in inner])))
+        )
         view._dense, view._permuted = array._dense and is_block and not array._permuted, array._permuted
         return view
 
@@ -204,7 +217,10 @@ class Arrays:
                 twin._spoiled = CannotStage("An array is read after one that may be the same was written.", region)
                 self._surprise(twin)
         if array._cell is None:
-            if array._home is builder.scopes[-1] and (updated := self._updated(array._atom, index, value, accumulate)) is not None:
+            if (
+                array._home is builder.scopes[-1]
+                and (updated := self._updated(array._atom, index, value, accumulate)) is not None
+            ):
                 array._atom = updated
                 return None
             with builder.at_depth(builder.scopes.index(array._home)):
@@ -223,7 +239,9 @@ class Arrays:
         kind = type_of(atom)
         if not index or peepholes.is_whole(kind.shape, index):
             self.builder.typer.fits(type_of(value).shape, kind.shape)
-            updated = self.builder.coerce(self.builder.emit(OPERATORS["add"], (atom, value)) if accumulate else value, kind)
+            updated = self.builder.coerce(
+                self.builder.emit(OPERATORS["add"], (atom, value)) if accumulate else value, kind
+            )
             if type(updated) is Var and type(atom) is Var:
                 updated.name = updated.name or atom.name
             return updated

@@ -331,7 +331,9 @@ class Builder:
             here.contents[cell] = {}
             here.written.add(cell)
 
-    def loop(self, body: Scope, stop: Atom | None, step: int, running: Var | None = None, backwards: bool = False) -> None:
+    def loop(
+        self, body: Scope, stop: Atom | None, step: int, running: Var | None = None, backwards: bool = False
+    ) -> None:
         assert body.index is not None
         args = (body.first, stop, *([] if running is None else [running]))
         params = {"step": step, "backwards": backwards}

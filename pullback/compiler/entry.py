@@ -14,21 +14,15 @@ from .printer import print_function
 from .staged_call import ROOTS, StagedCall
 from .staging import NUMERIC
 
-MISS: Any = type("Miss", (), {})()
-Entry = Callable[[Any, tuple[Any, ...], dict[str, Any], dict[str, Any]], Any]
 Runner = Callable[..., Any]  # from a program's inputs to its outputs, each of which the caller owns
 
 
-class Failed(Exception):
-    """Compiled code gave up on a call, having changed nothing. Its cause says why."""
-
-
 def source_runner(program: Program) -> Runner:
-    printer = print_function(program)
-    space = printer.namespace()
-    name = printer.lines[0].removeprefix("def ").partition("(")[0]
-    exec(compile("\n".join(printer.lines), f"<derivative of {program.name}>", "exec"), space)
-    function = space[name]
+    return owning(print_function(program).function())
+
+
+def owning(function: Runner) -> Runner:
+    """Generated NumPy code may return views, or one array twice; the caller gets copies."""
 
     def run(*inputs: Any) -> list[Any]:
         with np.errstate(all="ignore"):
@@ -45,7 +39,11 @@ def _built(value: Any, names: Iterator[str], outside: Outside) -> str:
         parts = "".join(f"{_built(part, names, outside)}, " for part in value)
         return f"({parts})" if type(value) is tuple else f"[{parts}]"
     if type(value) is dict:
-        return "{" + ", ".join(f"{outside.constant(key)}: {_built(part, names, outside)}" for key, part in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{outside.constant(key)}: {_built(part, names, outside)}" for key, part in value.items())
+            + "}"
+        )
     if type(value) is TangentVector:
         return f"{outside.constant(TangentVector)}(**{_built(vars(value), names, outside)})"
     if origin := outside.origins.get(id(value)):
@@ -61,9 +59,13 @@ def _built(value: Any, names: Iterator[str], outside: Outside) -> str:
     return f"{outside.constant(with_leaves)}({outside.constant(structure)}, {outside.constant(blank)}, iter({leaves}))"
 
 
-def make_entry(call: StagedCall, run: Runner) -> Entry:
+def make_entry(call: StagedCall, run: Runner, miss: object, failed: type[Exception], suspends: bool) -> Any:
+    """The function returns `miss` if its guard fails, and raises `failed` if the program gives up."""
     outside = call.outside
-    outputs = [f"out{i}" for i in range(len(call.program.outputs))]
+    outputs = [f"out{i}" for i in range(len(call.program.outputs) - call.program.deferred)]
+    result = _built(call.result, iter(outputs), outside)
+    if suspends:
+        outputs, result = [*outputs, "resume"], f"{result}, resume"
     lines = [
         f"def entry({', '.join(ROOTS)}):",
         "    try:",
@@ -75,8 +77,8 @@ def make_entry(call: StagedCall, run: Runner) -> Entry:
         *["        log.roll_back()"] * call.has_effects,
         "        raise Failed from error",
         *["    log.commit()"] * call.has_effects,
-        f"    return {_built(call.result, iter(outputs), outside)}",
+        f"    return {result}",
     ]
-    space = {**outside.space, "MISS": MISS, "Log": Log, "Failed": Failed, "run": run}
+    space = {**outside.space, "MISS": miss, "Log": Log, "Failed": failed, "run": run}
     exec(compile("\n".join(lines), "<guard>", "exec"), space)
-    return space["entry"]  # type: ignore[no-any-return]
+    return space["entry"]

@@ -41,7 +41,7 @@ class Examples:
         fresh = [instr for instr in top.body if instr not in self.done]
         self.done.update(fresh)
         try:
-            run_block(_without(fresh, {ir.EFFECT}), self.values)
+            run_block(without(fresh, {ir.EFFECT}), self.values)
         except Fault as fault:
             raise CannotStage(f"Compiled code cannot take this call: {fault}.") from None
         if all(var in self.values for var in wanted):
@@ -50,7 +50,7 @@ class Examples:
         for scope in inner:
             if scope.index is not None:
                 values[scope.index] = values[scope.first] if type(scope.first) is Var else scope.first
-            run_block(_without(scope.body, {ir.EFFECT, ir.CHECK}), values)
+            run_block(without(scope.body, {ir.EFFECT, ir.CHECK}), values)
         return values
 
 
@@ -64,9 +64,9 @@ def _isolated(value: Any) -> Any:
     return copy.deepcopy(value) if is_generator else value.copy() if type(value) is np.ndarray else value
 
 
-def _without(block: Block, ops: set[Any]) -> Block:
+def without(block: Block, ops: set[Any]) -> Block:
     return [
-        replace(instr, blocks=tuple(_without(inner, ops) for inner in instr.blocks)) if instr.blocks else instr
+        replace(instr, blocks=tuple(without(inner, ops) for inner in instr.blocks)) if instr.blocks else instr
         for instr in block
         if instr.op not in ops
     ]

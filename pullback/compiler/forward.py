@@ -32,7 +32,10 @@ class Forward(Replay):
             self.tangents.append({var: t for var, t in zip(self.sources, direction) if t is not None})
             self.active.append(active_in(self.forward, self.tangents[-1], ir.vars_in(tuple(self.results))))
         self.block(self.forward)
-        return [[tangents.get(result) if type(result) is Var else None for result in self.results] for tangents in self.tangents]
+        return [
+            [tangents.get(result) if type(result) is Var else None for result in self.results]
+            for tangents in self.tangents
+        ]
 
     def cells_written(self, instr: Instr) -> None:
         return None

@@ -76,6 +76,7 @@ class Program:
     body: Block
     outputs: list[Atom]
     name: str = "f"
+    deferred: int = 0  # how many of the last outputs come after the RESUME, if there is one
 
 
 def _special(name: str) -> Op:

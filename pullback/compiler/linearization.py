@@ -8,8 +8,8 @@ import numpy as np
 from ..rules import shaping
 from ..rules.op import Array, dtype_of
 from ..values.point import Point
-from ..values.tangents import joined, parted, real_size
-from ..values.trees import leaves_of, structure_of, with_leaves
+from ..values.tangents import as_real, joined, parted, real_size, result_structure
+from ..values.trees import leaves_of, with_leaves
 from . import ir
 from .forward import Forward
 from .ir import Atom, Var, type_of
@@ -39,10 +39,10 @@ class StagedLinearization:
             if type(leaf) is StagedArray:
                 trace.arrays.entangled(twin, [leaf._root()], None)
         value = trace.call(point.function, *point.arguments_with(given, changed))
-        self.structure = structure_of(value)
+        self.structure = result_structure(value, point.function)
         leaves = [*leaves_of(self.structure, value)]
         self.results = [*map(trace.atom, leaves)]
-        self.outputs = [*map(self._like, self.results, leaves)]
+        self.outputs = [*map(as_real, map(self._like, self.results, leaves))]
         self.value = with_leaves(self.structure, value, map(self._like, self.results, leaves))
         self.block = [instr for instr in self.home if instr not in earlier]
         for twin, leaf in arrays:
@@ -54,12 +54,16 @@ class StagedLinearization:
         return StagedArray(atom, self.trace) if isinstance(like, np.ndarray) else self.trace.wrap(atom)
 
     def _atoms(self, given: Sequence[Array | None], likes: Sequence[Array]) -> list[Atom | None]:
-        return [None if x is None else self.trace.atom(shaping.cast(x, dtype_of(like))) for x, like in zip(given, likes)]
+        return [
+            None if x is None else self.trace.atom(shaping.cast(x, dtype_of(like))) for x, like in zip(given, likes)
+        ]
 
     def _finished(self, found: Sequence[Atom | None], likes: Sequence[Array]) -> list[Array]:
         builder = self.trace.builder
         kinds = [type_of(self.trace.atom(like))._replace(weak=False) for like in likes]
-        atoms = [builder.zeros(kind) if atom is None else builder.coerce(atom, kind) for atom, kind in zip(found, kinds)]
+        atoms = [
+            builder.zeros(kind) if atom is None else builder.coerce(atom, kind) for atom, kind in zip(found, kinds)
+        ]
         self.trace.examples.forget()
         return [*map(self._like, atoms, likes)]
 
@@ -68,6 +72,19 @@ class StagedLinearization:
         sweep = Reverse(self.trace, self.block, self.sources, self.home, self.is_careful)
         found = sweep.run([(result, seed) for result, seed in zip(self.results, seeds) if seed is not None])
         return [*map(shaping.conjugate, self._finished(found, self.inputs))]
+
+    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
+        found = self.pull(cotangents)
+        return [found[position] for position in positions]
+
+    def suspended(self, forward: bool) -> list[Array]:
+        """The linear map applied to seeds that arrive later, when the function that the operator returns is called."""
+        likes = self.inputs if forward else self.outputs
+        kinds = [type_of(self.trace.atom(like))._replace(weak=False) for like in likes]
+        seeds = self.trace.builder.append(ir.RESUME, kinds=kinds)
+        for seed, var in zip(seeds, self.sources if forward else self.results):
+            seed.name = ("g_" if forward else "d_") + (getattr(var, "name", None) or "value")
+        return (self.push if forward else self.pull)([*map(self._like, seeds, likes)])
 
     def push(self, tangents: Sequence[Array | None]) -> list[Array]:
         return self._push_together([tangents])[0]

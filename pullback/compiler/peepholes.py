@@ -73,7 +73,8 @@ def _arithmetic(builder: Builder, op: Op, args: tuple[Atom, ...], kind: Type) ->
     if function is np.multiply:
         for scale, other in ((a, b), (b, a)):
             inner = made_by(other, OPERATORS["mul"].spells) if type(scale) is not Var else None  # type: ignore[arg-type]
-            if inner and type(first := inner.args[0]) is not Var and 1e-4 < abs(first * scale) < 1e4:
+            is_exact = inner and abs(scale) in (0.5, 2, 4)  # a value that is computed twice must round alike
+            if is_exact and type(first := inner.args[0]) is not Var and 1e-4 < abs(first) < 1e4:
                 return builder.emit(OPERATORS["mul"], (first * scale, inner.args[1]))
     return None
 
@@ -126,7 +127,9 @@ def composed(builder: Builder, shape: tuple[Atom, ...], outer: Index, inner: Ind
 def _indexing(builder: Builder, x: Var, index: Index) -> Atom | None:
     if not index or is_whole(x.shape, index):
         return x
-    if (instr := made_by(x, getitem)) and (both := composed(builder, instr.args[0].shape, instr.params["index"], index)):
+    if (instr := made_by(x, getitem)) and (
+        both := composed(builder, instr.args[0].shape, instr.params["index"], index)
+    ):
         return builder.emit(getitem, instr.args, {"index": both})
     is_safe = all(item is None or type(item) in (Span, int) for item in index)
     if (instr := made_by(x, shaping.broadcast)) and is_safe and not type_of(instr.args[0]).shape:

@@ -54,8 +54,10 @@ class Printer:
     def _mentions(instr: Instr) -> list[Var]:
         """A slice's ends may be written twice, so they count twice."""
         index = instr.params.get("index", ())
-        return instr.reads() + [var for item in index if type(item) is ir.Span for var in ir.vars_in(item)] + (
-            [instr.args[0]] if instr.op is ir.NONZERO else []
+        return (
+            instr.reads()
+            + [var for item in index if type(item) is ir.Span for var in ir.vars_in(item)]
+            + ([instr.args[0]] if instr.op is ir.NONZERO else [])
         )
 
     def fresh(self, hint: str) -> str:
@@ -63,7 +65,9 @@ class Printer:
         name = hint = hint if hint.isidentifier() else f"v_{hint}"
         while name in self.taken:
             self.suffixes[hint] += 1
-            name = f"{hint}_{self.suffixes[hint] + 1}" if hint not in _RESERVED or self.suffixes[hint] > 1 else f"{hint}_"
+            name = (
+                f"{hint}_{self.suffixes[hint] + 1}" if hint not in _RESERVED or self.suffixes[hint] > 1 else f"{hint}_"
+            )
         self.taken.add(name)
         return name
 
@@ -124,7 +128,10 @@ class Printer:
         last = len(block) if var in self.results else max(places, default=0)
         for at in places:
             user = block[at]
-            if any(part.op in (ir.PUSH, ir.EFFECT) and var in part.reads() or self._aliases(part, var) for part in walk([user])):
+            if any(
+                part.op in (ir.PUSH, ir.EFFECT) and var in part.reads() or self._aliases(part, var)
+                for part in walk([user])
+            ):
                 return len(block) + 1  # it is kept beyond this block
             if not user.blocks and user.outs and (_is_view(user) or self._may_inline(user)):
                 last = max(last, self.lives[user.outs[0]])
@@ -211,7 +218,9 @@ class Printer:
             self.line(f"np.add.at({name}, {f'np.s_[{places}]' if set(places) & set(':,') else places}, {text.code})")
         elif instr.op is ir.ADD:
             is_negated = value in self.inlined and ir.base_op(value.instr.op) is np.negative
-            self.line(f"{target} -= {self.atom(value.instr.args[0]).code}" if is_negated else f"{target} += {text.code}")
+            self.line(
+                f"{target} -= {self.atom(value.instr.args[0]).code}" if is_negated else f"{target} += {text.code}"
+            )
         elif not index and cell in self.in_place and not self._is_fresh(value):
             self.line(f"{name} = {text.within(20)}.copy()")
         else:
@@ -259,6 +268,11 @@ class Printer:
         helpers = {name: thing for thing, (name, _) in self.speller.helpers.items() if callable(thing)}
         return space | helpers | self.speller.objects
 
+    def function(self, file: str = "<generated derivative>") -> Any:
+        """The function that the printed lines define."""
+        exec(compile("\n".join(self.lines), file, "exec"), space := self.namespace())
+        return space[self.lines[0].removeprefix("def ").partition("(")[0]]
+
 
 def run_block(block: Block, values: dict[Var, Any]) -> None:
     """Run instructions on the values of the variables that they read, and add those that they define."""
@@ -288,7 +302,7 @@ def print_function(program: Program, nests: bool = True) -> Printer:
     printer.suite(header, program.body[:at])
     printer.indent += 1
     printer.suite(f"def pullback({', '.join(map(printer.name, resume.outs))}):", later)
-    count = resume.params["values"]
+    count = len(program.outputs) - program.deferred
     printer.line(f"    return {printer.speller.literal(tuple(program.outputs[count:]))}")
-    printer.line(f"return {printer.speller.literal(tuple(program.outputs[:count]))}, pullback")
+    printer.line(f"return {''.join(printer.atom(x).code + ', ' for x in program.outputs[:count])}pullback,")
     return printer

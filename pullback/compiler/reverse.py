@@ -147,7 +147,11 @@ class Reverse:
         known = self.builder.fold(_LAST_WRITES, items, {"extents": extents})
         if known is not None and known.all():
             return None
-        mask = self.builder.emit_opaque(_LAST_WRITES, items, {"extents": extents}, [kind])[0] if known is None else self.builder.constant(known)
+        mask = (
+            self.builder.emit_opaque(_LAST_WRITES, items, {"extents": extents}, [kind])[0]
+            if known is None
+            else self.builder.constant(known)
+        )
         after = len(self.builder.typer.indexed(cell.shape, index)) - gathered_axis(index) - len(kind.shape)
         return self.trace.wrap(self.builder.emit(shaping.reshape, (mask,), {"shape": kind.shape + (1,) * after}))
 

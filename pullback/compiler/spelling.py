@@ -170,7 +170,9 @@ class Speller:
         first = "" if equal(start, 0) else self.literal(start)
         end = combined(affine_of(start), affine_of(count), step)
         short = constant_of(combined(affine_of(extent), end, -1))
-        if short is not None and (short <= 0 or short < 4 and constant_of(difference(count, short)) not in range(-4, 2)):
+        if short is not None and (
+            short <= 0 or short < 4 and constant_of(difference(count, short)) not in range(-4, 2)
+        ):
             last = "" if short <= 0 else str(-short)
         elif type(start) is int and type(count) is int:
             last = str(start + count * step)
@@ -201,7 +203,9 @@ class Speller:
         if op is shaping.permute and params["axes"] == (1, 0):
             return Text(f"{self.atom(args[0]).within(20)}.T")
         if op is shaping.reshape:
-            return Text(f"np.reshape({self.literal(args[0])}, {self.literal(params['shape'])})" + "[()]" * (not kind.shape))
+            return Text(
+                f"np.reshape({self.literal(args[0])}, {self.literal(params['shape'])})" + "[()]" * (not kind.shape)
+            )
         if op is shaping.convert:
             if kind.shape:
                 return Text(f"{self.atom(args[0]).within(20)}.astype({self.literal(kind.dtype)})")
@@ -249,5 +253,7 @@ class Speller:
     @staticmethod
     def _reduction_keywords(x: Atom, axis: Any, keepdims: bool = False) -> dict[str, Any]:
         axes = axis if isinstance(axis, tuple) else (axis,)
-        keywords: dict[str, Any] = {} if len(axes) == len(type_of(x).shape) else {"axis": axes[0] if len(axes) == 1 else axes}
+        keywords: dict[str, Any] = (
+            {} if len(axes) == len(type_of(x).shape) else {"axis": axes[0] if len(axes) == 1 else axes}
+        )
         return keywords | ({"keepdims": True} if keepdims else {})

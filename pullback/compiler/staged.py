@@ -87,7 +87,19 @@ class Flags:
 class StagedArray(Staged, Sized):
     """A root holds a value, and from its first awkward store a cell. A view holds the way to it from another array."""
 
-    __slots__ = ("_atom", "_base", "_cell", "_dense", "_frozen", "_home", "_permuted", "_spoiled", "_step", "_twins", "_writes")
+    __slots__ = (
+        "_atom",
+        "_base",
+        "_cell",
+        "_dense",
+        "_frozen",
+        "_home",
+        "_permuted",
+        "_spoiled",
+        "_step",
+        "_twins",
+        "_writes",
+    )
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, atom: Atom, trace: Staging, base: StagedArray | None = None, step: Any = None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -11,14 +11,14 @@ from ..errors import CompileError, PullbackError, Site, message
 from ..rules import table
 from ..rules.op import current_trace
 from ..values.point import Point, Wrt
-from ..values.trees import leaves_of, structure_of
+from ..values.trees import leaves_of, structure_of, tangent_from
 from . import ir
 from .activity import active_in
 from .frontend.branches import Raised
 from .frontend.context import Context, Decisions, Restart
 from .frontend.evaluator import Evaluator
 from .frontend.outside import Outside
-from .ir import CannotStage, Program
+from .ir import Atom, CannotStage, Program
 from .linearization import StagedLinearization, require_numbers
 from .simplify import simplified
 from .staging import NUMERIC
@@ -27,59 +27,70 @@ MAX_ATTEMPTS = 200
 ROOTS = ("function", "args", "kwargs", "options")
 
 
-class UsersError(Exception):
-    """Staging met an exception that may be the user's own. Running on closures will tell."""
+@dataclass(frozen=True)
+class Request:
+    """An operator. With `suspends`, it returns a linear function: the "pull" or "push" of its Linearization."""
 
-    def __init__(self, error: CompileError) -> None:
-        self.error = error
+    compute: Callable[..., Any]
+    wrt: Wrt
+    suspends: str | None = None
+    is_careful: bool = False
 
 
 @dataclass
 class StagedCall:
     program: Program
     outside: Outside
-    result: Any  # the operator's result, with staged leaves
+    result: Any  # the operator's result, with staged leaves; if it suspends, the function's value
     generators: list[str]
     has_effects: bool
     inputs: list[str]  # for each input of the program, the guard's expression for it
+    sources: list[Atom]  # the differentiated leaves
+    later: Any = None  # if it suspends, what the linear function returns
 
 
 def compile_error(reason: str, site: Site | None) -> CompileError:
-    return CompileError(message(reason, 'Use engine="auto" or "closures", which take any code, or rewrite this line.', site))
+    return CompileError(
+        message(reason, 'Use engine="auto" or "closures", which take any code, or rewrite this line.', site)
+    )
 
 
-def stage(compute: Callable[..., Any], roots: tuple[Any, ...], wrt: Wrt, decisions: Decisions, is_careful: bool) -> StagedCall:
+def stage(request: Request, roots: tuple[Any, ...], decisions: Decisions) -> StagedCall:
     """`roots` are the function, its arguments, its keywords and the operator's options."""
     first: CannotStage | None = None
     for _ in range(MAX_ATTEMPTS):
         context = Context(decisions)
         token = current_trace.set(context.trace)
         try:
-            return _attempt(context, compute, roots, wrt, is_careful)
+            return _attempt(context, request, roots)
         except Restart:
             continue
         except CannotStage as failure:
             failure.site = failure.site or context.trace.builder.site
             if failure.region is None or decisions.retreats[failure.region] >= 2:
                 follows = first is not None and "unroll" in str(failure)
-                raise compile_error(f"{first} {failure}" if follows else str(failure), (first if follows else failure).site) from None  # type: ignore[union-attr]
+                raise compile_error(
+                    f"{first} {failure}" if follows else str(failure), (first if follows else failure).site
+                ) from None  # type: ignore[union-attr]
             first = first or failure
             decisions.retreats[failure.region] += 1
         except Exception as error:
-            reason = "The function raises an exception." if isinstance(error, Raised) else f"This cannot be compiled ({type(error).__name__}: {str(error).splitlines()[-2] if isinstance(error, PullbackError) else error})."
-            failed = compile_error(reason, context.trace.builder.site)
-            failed.__cause__ = error
-            raise UsersError(failed) from None
+            reason = (
+                "The function raises an exception."
+                if isinstance(error, Raised)
+                else f"This cannot be compiled ({type(error).__name__}: {str(error).splitlines()[-2] if isinstance(error, PullbackError) else error})."
+            )
+            raise compile_error(reason, context.trace.builder.site) from error  # it may be the user's own
         finally:
             current_trace.reset(token)
     raise compile_error(f"{first} Too many of its loops and branches need special treatment.", first and first.site)
 
 
-def _attempt(context: Context, compute: Callable[..., Any], roots: tuple[Any, ...], wrt: Wrt, is_careful: bool) -> StagedCall:
+def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> StagedCall:
     evaluator, trace = Evaluator(context, dict(zip(ROOTS, roots))), context.trace
     outside, builder = evaluator.outside, trace.builder
     outside.require(f"{outside.constant(table.revision)}[0] == {table.revision[0]}")
-    real = Point(roots[0], roots[1], roots[2], wrt)
+    real = Point(roots[0], roots[1], roots[2], request.wrt)
     outside.leafwise = True
     for slot, child in zip(real.slots, real.structure.children):
         if child.leaf_count and (isinstance(slot, int) or slot in roots[2]):
@@ -92,28 +103,50 @@ def _attempt(context: Context, compute: Callable[..., Any], roots: tuple[Any, ..
         if origin := outside.origins.get(id(original)):
             outside.origins[id(twin)] = origin
 
-    trace.linearize = lambda point: StagedLinearization(trace, point, is_careful, copied)
-    result = compute(trace.linearize, Point(function, args, kwargs, wrt), **options)
+    trace.linearize = lambda point: StagedLinearization(trace, point, request.is_careful, copied)
+    point = Point(function, args, kwargs, request.wrt)
+    sources, linear, later = [*map(trace.atom, point.leaves)], None, None
+    if request.suspends:
+        result = (linear := trace.linearize(point)).value
+    else:
+        result = request.compute(trace.linearize, point, **options)
     leaves = [*leaves_of(structure_of(result, NUMERIC), result)]
     outputs = [*map(trace.atom, leaves)]
     builder.site = None
-    require_numbers(trace, leaves)
     _require_nothing_stale(context, outside, outputs)
     evaluator.effects.finish()
+    if linear is not None:
+        leaves = linear.suspended(forward := request.suspends == "push")
+        later = tangent_from(linear.structure, result, iter(leaves)) if forward else point.tangent(leaves)
+        outputs += map(trace.atom, leaves)
+    require_numbers(trace, leaves)
     name = getattr(function, "__name__", "f")
-    program = simplified(Program([*outside.inputs], builder.scopes[0].body, outputs, name if name.isidentifier() else "f"))
+    program = Program([*outside.inputs], builder.scopes[0].body, outputs, name if name.isidentifier() else "f")
+    program = simplified(replace(program, deferred=len(leaves) if linear else 0))
     used = {var for instr in ir.walk(program.body) for var in instr.reads()} | set(ir.vars_in(tuple(program.outputs)))
+    used |= set(ir.vars_in(tuple(sources))) if linear else set()
     used |= {n for var in used for n in ir.vars_in(var.shape)}
     program.inputs = [var for var in program.inputs if var in used]
     effects = evaluator.effects
-    return StagedCall(program, outside, result, effects.generators, effects.log is not None, [*map(outside.inputs.get, program.inputs)])  # type: ignore[list-item]
+    return StagedCall(
+        program,
+        outside,
+        result,
+        effects.generators,
+        effects.log is not None,
+        [outside.inputs[var] for var in program.inputs],
+        sources,
+        later,
+    )
 
 
 def _require_nothing_stale(context: Context, outside: Outside, outputs: list[Any]) -> None:
     """A number that an earlier call computed and kept has lost its derivative."""
     kept = tuple(context.decisions.kept)
     stale = outside.outlived | {
-        var for var, expression in outside.inputs.items() if var.dtype.kind in "fc" and outside.path_of(expression).startswith(kept)
+        var
+        for var, expression in outside.inputs.items()
+        if var.dtype.kind in "fc" and outside.path_of(expression).startswith(kept)
     }
     if stale and active_in(context.trace.builder.scopes[0].body, stale, ir.vars_in(tuple(outputs))):
         raise CannotStage("The result depends on a number that an earlier call computed and kept.")

@@ -96,15 +96,21 @@ class Staging(Trace):
     def opaque(self, op: Op, args: Sequence[Atom], params: dict[str, Any]) -> Any:
         """An operation with no rule for its type: the type is that of an example, and is checked where it may vary."""
         if op.form != "closure" and (folded := self.builder.fold(op, tuple(args), params)) is not None:
-            parts = [self.wrap(self.builder.constant(part)) for part in (folded if isinstance(folded, tuple) else [folded])]
+            parts = [
+                self.wrap(self.builder.constant(part)) for part in (folded if isinstance(folded, tuple) else [folded])
+            ]
             return tuple(parts) if isinstance(folded, tuple) else parts[0]
         extents = [n for arg in args for n in type_of(arg).shape if type(n) is Var] + ir.vars_in(tuple(params.values()))
         values, sizes, *settings = self.examples.of((tuple(args), tuple(extents), *params.values()))
         with np.errstate(all="ignore"):
             example = op.evaluate(*values, **dict(zip(params, settings)))
         symbolic = dict(zip(sizes, extents))
-        kinds = [self._type_of_example(part, symbolic) for part in (example if isinstance(example, tuple) else [example])]
-        outs = self.builder.emit_opaque(op, args, {**params, "unpacks": True} if isinstance(example, tuple) else params, kinds)
+        kinds = [
+            self._type_of_example(part, symbolic) for part in (example if isinstance(example, tuple) else [example])
+        ]
+        outs = self.builder.emit_opaque(
+            op, args, {**params, "unpacks": True} if isinstance(example, tuple) else params, kinds
+        )
         self.examples.note(outs, example if isinstance(example, tuple) else [example])
         for out in outs:
             if out.shape and (extents or op.form in ("discrete", "closure") or type(op.evaluate) is Call):
@@ -179,7 +185,9 @@ class Staging(Trace):
         if self.assumptions > MAX_ASSUMPTIONS:
             raise CannotStage("The course of the program depends on the data in ways that cannot be compiled.")
         example = self.examples.of(atom)
-        self.builder.check(self.atom(np.all(self.wrap(atom) == example) if atom.shape else self.wrap(atom) == example), ASSUMED)
+        self.builder.check(
+            self.atom(np.all(self.wrap(atom) == example) if atom.shape else self.wrap(atom) == example), ASSUMED
+        )
         return example
 
     def varying_in(self, atom: Atom) -> Any:

@@ -1,28 +1,71 @@
-"""Running an operator on an engine."""
+"""An operator applied to a function, as a function that runs on the right engine."""
 
+import functools
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any
 
 from ..closures.recording import Recording
 from ..errors import bad_input
+from ..rules.op import current_trace
+from ..syntax.loader import PerCode
 from ..values.point import Linearization, Point, Wrt
 from .marking import Differentiable
+from .outcomes import MISS, Failed
+from .versions import Versions
 
 Linearize = Callable[[Point], Linearization]
 Compute = Callable[..., Any]  # (linearize, point, **options) -> the operator's result
 
+_versions: PerCode[dict[Any, Versions]] = PerCode()
+_trace_now = current_trace.get
+
+
+def code_of(function: Any) -> Any:
+    """What versions are filed under, so that a lambda or a bound method made anew for each call finds them."""
+    while type(function) is not FunctionType:
+        if isinstance(function, Differentiable | Derived):
+            function = function.function
+        elif type(function) in (MethodType, functools.partial):
+            function = function.__func__ if type(function) is MethodType else function.func
+        elif parts := getattr(function, "parts", None):
+            function = parts[0]
+        else:
+            return type(function)
+    return function.__code__
+
 
 class Derived:
-    """An operator applied to a function: itself a function of that function's arguments."""
+    unmirrored = ("_versions", "_target", "engine")  # what the compiler need not guard
 
     def __init__(self, compute: Compute, function: Any, wrt: Wrt, options: dict[str, Any]) -> None:
         if not callable(function):
             raise bad_input(f"A {type(function).__name__} is not a function.", "Pass the function, then its arguments.")
         self.compute, self.function, self.options = compute, function, options
-        self.wrt = function.wrt if wrt is None and isinstance(function, Differentiable) else wrt
+        is_marked = isinstance(function, Differentiable)
+        wrt = function.wrt if wrt is None and is_marked else wrt
+        self.wrt = tuple(wrt) if type(wrt) is list else wrt
+        self.engine: str = function.engine if is_marked or type(function) is Derived else "auto"
+        self._target = function.function if is_marked else function
+        known, key = _versions.get(code_of(function), dict), (compute, repr(self.wrt), self.engine)
+        self._versions = known.get(key) or known.setdefault(key, Versions(compute, self.wrt, self.engine))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.compute(Recording, Point(self.function, args, kwargs, self.wrt), **self.options)
+        if (trace := _trace_now()) is not None:
+            linearize = getattr(trace, "linearize", Recording)
+            return self.compute(linearize, Point(self.function, args, kwargs, self.wrt), **self.options)
+        try:
+            for entry in self._versions.entries:
+                if (result := entry(self._target, args, kwargs, self.options)) is not MISS:
+                    return result
+        except Failed as error:
+            failure = error
+        else:
+            return self._versions.after_miss((self._target, args, kwargs, self.options))
+        return self._versions.after_failure((self._target, args, kwargs, self.options), entry, failure)
+
+    def __reduce__(self) -> Any:
+        return Derived, (self.compute, self.function, self.wrt, self.options)
 
 
 def operate(compute: Compute, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], wrt: Wrt, **options: Any) -> Any:

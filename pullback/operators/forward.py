@@ -25,6 +25,9 @@ def compute_differential(linearize: Linearize, point: Point) -> tuple[Any, Calla
     return linear.value, differential
 
 
+compute_differential.suspends = "push"  # type: ignore[attr-defined]
+
+
 def compute_value_with_derivative(linearize: Linearize, point: Point, order: int) -> tuple[Any, Any]:
     if len(point.leaves) != 1 or shape_of(point.leaves[0]) or LEAF not in point.structure.children:
         raise bad_input(

@@ -43,6 +43,8 @@ def _filled(structure: Structure, value: Any, likes: list[Array], found: list[Ar
 class Primitive(Wraps, Composable):
     """A function with a rule of its own. Calling it gives the value; `with_pullback` gives both."""
 
+    runs_as_it_is = True  # compiled code calls the rule, and does not look inside it
+
     def __init__(self, rule: Function | None, stands_for: Function | None = None) -> None:
         self.rule, self.stands_for = rule, stands_for
         self.forward_rule: Function | None = None

@@ -24,6 +24,9 @@ def compute_pullback(linearize: Linearize, point: Point) -> tuple[Any, Callable[
     return linear.value, pullback
 
 
+compute_pullback.suspends = "pull"  # type: ignore[attr-defined]
+
+
 def compute_value_with_gradient(linearize: Linearize, point: Point) -> tuple[Array, Any]:
     linear = Chained(point) if needs_no_tape(point) else linearize(point)
     value = linear.value

@@ -81,7 +81,13 @@ class _Merge:
     """Stores each arm's values in cells. What it returns reads them, once the branch has been emitted."""
 
     def __init__(self, context: Context, node: Any, condition: Var, scopes: list[Scope]) -> None:
-        self.context, self.trace, self.node, self.condition, self.scopes = context, context.trace, node, condition, scopes
+        self.context, self.trace, self.node, self.condition, self.scopes = (
+            context,
+            context.trace,
+            node,
+            condition,
+            scopes,
+        )
 
     def _inside(self, scope: Scope, action: Callable[..., Any], *args: Any) -> Any:
         self.trace.builder.scopes.append(scope)
@@ -101,7 +107,9 @@ class _Merge:
         at = int(values[0] is MISSING)
         present = values[at] if place.key == RESULT else as_maybe(values[at])
         try:
-            blank = blank_like(self.trace, self._inside(self.scopes[at], Flat, self.trace, present), self.trace.builder.depth + 1)
+            blank = blank_like(
+                self.trace, self._inside(self.scopes[at], Flat, self.trace, present), self.trace.builder.depth + 1
+            )
         except Mismatch:
             return lambda: unknown(place.key, self.node)
         return self.values(place.key, [blank, present] if at else [present, blank])
@@ -119,7 +127,10 @@ class _Merge:
         except CannotStage as error:
             failure = Unknown(error)
             return lambda: failure
-        readers = [self._leaf(key, kind, leaves, atoms) for kind, leaves, atoms in zip(kinds, zip(a.leaves, b.leaves), zip(a.atoms, b.atoms))]
+        readers = [
+            self._leaf(key, kind, leaves, atoms)
+            for kind, leaves, atoms in zip(kinds, zip(a.leaves, b.leaves), zip(a.atoms, b.atoms))
+        ]
         return lambda: a.rebuilt(self.context.heap, [read() for read in readers], self.node)
 
     def _leaf(self, key: Any, kind: Any, leaves: tuple[Any, Any], atoms: tuple[Any, Any]) -> Callable[[], Any]:

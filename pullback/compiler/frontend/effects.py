@@ -63,7 +63,9 @@ class Deferred:
         def known(value: Any) -> Any:
             if isinstance(value, Staged):
                 return value._trace.assume(value)
-            return value.now() if type(value) is Deferred else tuple(map(known, value)) if type(value) is tuple else value
+            return (
+                value.now() if type(value) is Deferred else tuple(map(known, value)) if type(value) is tuple else value
+            )
 
         return self.function(*known(self.args), **{name: known(value) for name, value in self.kwargs.items()})
 
@@ -127,8 +129,14 @@ class Effects:
         if type(value) in (list, tuple, dict):
             parts = [self._builder(part, leaves) for part in (value.values() if type(value) is dict else value)]
             kind, keys = type(value), [*value] if type(value) is dict else None
-            return lambda given: kind(b(given) for b in parts) if keys is None else dict(zip(keys, (b(given) for b in parts)))
-        if type(value) in NUMBERS or isinstance(value, str | bytes | type | Enum | np.dtype | None) or id(value) in self.outside.seen:
+            return lambda given: (
+                kind(b(given) for b in parts) if keys is None else dict(zip(keys, (b(given) for b in parts)))
+            )
+        if (
+            type(value) in NUMBERS
+            or isinstance(value, str | bytes | type | Enum | np.dtype | None)
+            or id(value) in self.outside.seen
+        ):
             return lambda given: value
         structure = structure_of(value, NUMERIC)
         if not structure.leaf_count:
@@ -152,12 +160,18 @@ class Effects:
             decisions.kept.add(path)
         self._keep(value)
         self.written.add(name)
-        action = (setattr if isinstance(self.outside.values.get(name, type), type) else object.__setattr__) if place.is_attribute else operator.setitem
+        action = (
+            (setattr if isinstance(self.outside.values.get(name, type), type) else object.__setattr__)
+            if place.is_attribute
+            else operator.setitem
+        )
         self.emit(f"set_{key}", action, holder, key, value)
 
     def call_method(self, owner: Any, method: str, args: Any, kwargs: Any) -> None:
         self._keep([*args])
-        self.emit(method, lambda owner, *args, **kwargs: getattr(owner, method)(*args, **kwargs), owner, *args, **kwargs)
+        self.emit(
+            method, lambda owner, *args, **kwargs: getattr(owner, method)(*args, **kwargs), owner, *args, **kwargs
+        )
 
     def draw(self, name: str, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Random numbers from a generator outside."""

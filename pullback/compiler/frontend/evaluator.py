@@ -65,12 +65,19 @@ class Evaluator(Expressions):
         args, kwargs = tuple(args), kwargs or {}
         if type(function) is Function:
             return self._call_function(function, args, kwargs)
-        if type(function) is MethodType and (type(function.__func__) is Function or type(function.__func__) is not FunctionType and not isinstance(function.__self__, Staged) and type(function.__func__).__module__.startswith("pullback")):
+        if type(function) is MethodType and (
+            type(function.__func__) is Function
+            or type(function.__func__) is not FunctionType
+            and not isinstance(function.__self__, Staged)
+            and type(function.__func__).__module__.startswith("pullback")
+        ):
             return self.call(function.__func__, (function.__self__, *args), kwargs)
         if type(function) is functools.partial:
             return self.call(function.func, (*function.args, *args), {**function.keywords, **kwargs})
         if isinstance(function, type) and not is_opaque(function.__module__) and function not in DEFINITIONS:
-            return self.heap.born(construct(functools.partial(self._constructor, function), function, *args, **kwargs), deeply=True)
+            return self.heap.born(
+                construct(functools.partial(self._constructor, function), function, *args, **kwargs), deeply=True
+            )
         if function is dataclasses.replace:
             given = {field.name: getattr(args[0], field.name) for field in dataclasses.fields(args[0]) if field.init}
             return self.call(type(args[0]), (), given | kwargs)
@@ -314,11 +321,15 @@ class Evaluator(Expressions):
         loop = Loop(self.context, node, atom(start), atom(turns.stop), turns.step)
         return loop.run(lambda i: self._turn(frame, lambda: body(turns.item(i)), ends_early), ends_early, goes_on)
 
-    def _unrolled(self, node: Any, items: Iterable[Any], frame: Frame, body: Callable[[Any], None], ends_early: bool) -> None:
+    def _unrolled(
+        self, node: Any, items: Iterable[Any], frame: Frame, body: Callable[[Any], None], ends_early: bool
+    ) -> None:
         goes_on: Any = True
         for count, item in enumerate(items):
             if count > MAX_UNROLLED_TURNS:
-                raise CannotStage(f"This loop would have to be unrolled, and has more than {MAX_UNROLLED_TURNS:,} turns.")
+                raise CannotStage(
+                    f"This loop would have to be unrolled, and has more than {MAX_UNROLLED_TURNS:,} turns."
+                )
             turn = functools.partial(self._turn, frame, functools.partial(body, item), ends_early)
             goes_on = branch(self.context, (node, "turn"), goes_on, turn, lambda: False)
             if count > 32 or self.context.decisions.retreats[node, "turn"]:
@@ -331,7 +342,9 @@ class Evaluator(Expressions):
 
         def turn(_: Any = None) -> Any:
             goes_on = self._turn(frame, lambda: self.run(node.body, frame), ends_early)
-            return branch(self.context, (node, "turn"), goes_on, lambda: self.condition(node.test, frame), lambda: False)
+            return branch(
+                self.context, (node, "turn"), goes_on, lambda: self.condition(node.test, frame), lambda: False
+            )
 
         goes_on = self.condition(node.test, frame)
         for _ in range((0, 1, MAX_UNROLLED_TURNS)[min(retreats, 2)]):

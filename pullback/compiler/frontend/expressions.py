@@ -82,7 +82,11 @@ class Expressions(Objects):
     def _items(self, nodes: list[ast.expr], frame: Frame) -> list[Any]:
         items: list[Any] = []
         for node in nodes:
-            items += self.iterate(self.value(node.value, frame)) if isinstance(node, ast.Starred) else [self.value(node, frame)]
+            items += (
+                self.iterate(self.value(node.value, frame))
+                if isinstance(node, ast.Starred)
+                else [self.value(node, frame)]
+            )
         return items
 
     def _Tuple(self, node: ast.Tuple, frame: Frame) -> Any:
@@ -109,13 +113,20 @@ class Expressions(Objects):
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> Any:
         if isinstance(node.op, ast.Not):
             return negation(self.condition(node.operand, frame))
-        value, name = self.value(node.operand, frame), {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}[type(node.op)]
+        value, name = (
+            self.value(node.operand, frame),
+            {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}[type(node.op)],
+        )
         method = self.special(value, f"__{name}__")
         return self.call(method) if method else self.adopted(getattr(operator, name)(value))
 
     def condition(self, node: ast.expr, frame: Frame) -> Any:
         """The truth of an expression. Unlike its value, this has one type on every path."""
-        return self._BoolOp(node, frame, self.condition) if isinstance(node, ast.BoolOp) else self.truth(self.value(node, frame))
+        return (
+            self._BoolOp(node, frame, self.condition)
+            if isinstance(node, ast.BoolOp)
+            else self.truth(self.value(node, frame))
+        )
 
     def _BoolOp(self, node: ast.BoolOp, frame: Frame, evaluate: Any = None, at: int = 0) -> Any:
         first = (evaluate or self.value)(node.values[at], frame)
@@ -134,11 +145,17 @@ class Expressions(Objects):
         result = self._compared(node.ops[at], left, right)
         if at == len(node.ops) - 1:
             return result
-        return branch(self.context, node, self.truth(result), lambda: self._Compare(node, frame, right, at + 1), lambda: result)
+        return branch(
+            self.context, node, self.truth(result), lambda: self._Compare(node, frame, right, at + 1), lambda: result
+        )
 
     def _compared(self, op: ast.cmpop, left: Any, right: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):
-            if isinstance(left, Staged | Outsider) and isinstance(right, Staged | Outsider | bool) and left is not right:
+            if (
+                isinstance(left, Staged | Outsider)
+                and isinstance(right, Staged | Outsider | bool)
+                and left is not right
+            ):
                 raise CannotStage("The identity of two run-time values is compared.")
             return (left is right) == isinstance(op, ast.Is)
         if not isinstance(op, ast.In | ast.NotIn):
@@ -165,8 +182,18 @@ class Expressions(Objects):
     def function(self, node: Any, frame: Frame) -> Function:
         made = Function(self, getattr(node, "name", "<lambda>"))
         defaults = tuple(self._items(node.args.defaults, frame))
-        keywords = {arg.arg: self.value(default, frame) for arg, default in zip(node.args.kwonlyargs, node.args.kw_defaults) if default}
-        made.definition = node, frame.home, frame.parent if isinstance(frame.node, ast.ClassDef) else frame, defaults, keywords
+        keywords = {
+            arg.arg: self.value(default, frame)
+            for arg, default in zip(node.args.kwonlyargs, node.args.kw_defaults)
+            if default
+        }
+        made.definition = (
+            node,
+            frame.home,
+            frame.parent if isinstance(frame.node, ast.ClassDef) else frame,
+            defaults,
+            keywords,
+        )
         return self.heap.born(made)  # type: ignore[no-any-return]
 
     _Lambda = function
@@ -180,14 +207,20 @@ class Expressions(Objects):
             if function is sum and not node.keywords:
                 return self._summed(first, self._items(node.args[1:], frame), frame)
             if any(function is taker for taker in _TAKE_ALL):
-                return self.call(function, [self._ListComp(first, frame), *self._items(node.args[1:], frame)], self._keywords(node, frame))
+                return self.call(
+                    function,
+                    [self._ListComp(first, frame), *self._items(node.args[1:], frame)],
+                    self._keywords(node, frame),
+                )
         return self.call(function, self._items(node.args, frame), self._keywords(node, frame))
 
     def _keywords(self, node: ast.Call, frame: Frame) -> dict[str, Any]:
         pairs = []
         for keyword in node.keywords:
             value = self.value(keyword.value, frame)
-            pairs += [(keyword.arg, value)] if keyword.arg else [(key, self.current(part)) for key, part in value.items()]
+            pairs += (
+                [(keyword.arg, value)] if keyword.arg else [(key, self.current(part)) for key, part in value.items()]
+            )
         if len(dict(pairs)) < len(pairs):
             raise TypeError("a keyword argument is given twice")
         return dict(pairs)
@@ -230,7 +263,9 @@ class Expressions(Objects):
 
     def _DictComp(self, node: ast.DictComp, frame: Frame) -> Any:
         made = self.heap.born({})
-        self._comprehend(node, frame, lambda inner: self.set_item(made, self.value(node.key, inner), self.value(node.value, inner)))
+        self._comprehend(
+            node, frame, lambda inner: self.set_item(made, self.value(node.key, inner), self.value(node.value, inner))
+        )
         return made
 
     def _summed(self, node: Any, start: list[Any], frame: Frame) -> Any:

@@ -103,7 +103,12 @@ class Function:
         ]
         return inspect.Signature(
             [
-                kinds(arg.arg, kind, default=given.get(arg.arg, kinds.empty), annotation=ast.unparse(arg.annotation).strip("'") if arg.annotation else kinds.empty)
+                kinds(
+                    arg.arg,
+                    kind,
+                    default=given.get(arg.arg, kinds.empty),
+                    annotation=ast.unparse(arg.annotation).strip("'") if arg.annotation else kinds.empty,
+                )
                 for group, kind in groups
                 for arg in group
                 if arg is not None

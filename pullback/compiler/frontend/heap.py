@@ -31,7 +31,9 @@ class Place(NamedTuple):
 
     def set(self, value: Any) -> None:
         if self.is_attribute:
-            object.__delattr__(self.holder, self.key) if value is MISSING else object.__setattr__(self.holder, self.key, value)
+            object.__delattr__(self.holder, self.key) if value is MISSING else object.__setattr__(
+                self.holder, self.key, value
+            )
         elif value is MISSING:
             self.holder.pop(self.key, None)
         else:
@@ -84,7 +86,9 @@ class Heap:
             return value
         self.births[id(value)] = value, self.clock()
         if deeply:
-            parts = value if isinstance(value, list | tuple | deque) else value.values() if isinstance(value, dict) else ()
+            parts = (
+                value if isinstance(value, list | tuple | deque) else value.values() if isinstance(value, dict) else ()
+            )
             for part in parts or (getattr(value, "__dict__", {}).values() if is_users(value) else ()):
                 self.born(part, deeply)
         return value

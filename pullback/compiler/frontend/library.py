@@ -90,14 +90,21 @@ class Library:
         owner = getattr(function, "__self__", None)
         if owner is not None and not isinstance(owner, ModuleType | type):
             return self._method(function, owner, args, kwargs)
-        module, name = _module_of(function if owner is None or isinstance(owner, ModuleType) else owner), getattr(function, "__name__", "")
+        module, name = (
+            _module_of(function if owner is None or isinstance(owner, ModuleType) else owner),
+            getattr(function, "__name__", ""),
+        )
         library, definition = module.partition(".")[0], definition_of(function)
         if function in (str, repr, format) and is_staged(args):
             return Deferred(function, *args)
         if library in ("numpy", "scipy", "math", "cmath") or definition is not None:
             return self._numerical(function, definition, args, kwargs)
-        is_pure = library in _PURE_MODULES or (library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type)))
-        if not (is_pure or library in ("functools", "_functools", "dataclasses", "operator") and name in _PURE_ELSEWHERE):
+        is_pure = library in _PURE_MODULES or (
+            library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type))
+        )
+        if not (
+            is_pure or library in ("functools", "_functools", "dataclasses", "operator") and name in _PURE_ELSEWHERE
+        ):
             if not name and (call := method_definition(function, "__call__")):
                 return self._numerical(function, call, args, kwargs, (function,))
             raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
@@ -114,23 +121,45 @@ class Library:
 
     def _deep(self, value: Any) -> Any:
         value = self.objects.current(value) if type(value) is list else value
-        if type(value) is Turns or (type(value).__name__ in ("generator", "map", "zip") and not isinstance(value, Tracer)):
+        if type(value) is Turns or (
+            type(value).__name__ in ("generator", "map", "zip") and not isinstance(value, Tracer)
+        ):
             return [*self.objects.iterate(value)]
         if type(value) is StagedList:
             return operand(value)
         return type(value)(map(self._deep, value)) if type(value) in (list, tuple) else value
 
     def _numerical(
-        self, function: Any, definition: Definition | None, args: Any, kwargs: dict[str, Any], owner: tuple[Any, ...] = ()
+        self,
+        function: Any,
+        definition: Definition | None,
+        args: Any,
+        kwargs: dict[str, Any],
+        owner: tuple[Any, ...] = (),
     ) -> Any:
         name, module = getattr(function, "__name__", ""), _module_of(function)
         args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
-        has_callback = any(isinstance(x, Function | functools.partial) or hasattr(x, "__func__") for x in (*args, *kwargs.values()))
-        if module.startswith("numpy.random") and not (args or kwargs) or (module.startswith("numpy") and definition is None and name.startswith(_IMPURE_NUMPY) and name != "setdiff1d"):
+        has_callback = any(
+            isinstance(x, Function | functools.partial) or hasattr(x, "__func__") for x in (*args, *kwargs.values())
+        )
+        if (
+            module.startswith("numpy.random")
+            and not (args or kwargs)
+            or (
+                module.startswith("numpy")
+                and definition is None
+                and name.startswith(_IMPURE_NUMPY)
+                and name != "setdiff1d"
+            )
+        ):
             raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")
         if has_callback and (definition is None or module.startswith("scipy")) and function is not np.vectorize:
             raise CannotStage(f"{name_of(function)} calls a function back, which cannot be compiled.")
-        if not has_callback and not is_staged((args, kwargs)) and (result := self._folded(function, args, kwargs)) is not MISSING:
+        if (
+            not has_callback
+            and not is_staged((args, kwargs))
+            and (result := self._folded(function, args, kwargs)) is not MISSING
+        ):
             return result
         if isinstance(getattr(function, "__self__", function), np.ufunc):
             return self.objects.adopted(function(*(operand(x) if type(x) is list else x for x in args), **kwargs))
@@ -178,7 +207,11 @@ class Library:
         library = type(owner).__module__.partition(".")[0]
         if library in ("numpy", "scipy"):
             return self._numerical(method, method_definition(owner, name), args, kwargs, (owner,))
-        if not (isinstance(owner, str | tuple | int | float | complex | Wrapper | range) or library == "pullback" or name == "__init__"):
+        if not (
+            isinstance(owner, str | tuple | int | float | complex | Wrapper | range)
+            or library == "pullback"
+            or name == "__init__"
+        ):
             raise CannotStage(f"The method {name} of a {type(owner).__name__} may have side effects.")
         return self._natively(method, args, kwargs)
 
@@ -202,7 +235,12 @@ class Library:
     def _outside_method(self, owner: Outsider, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(owner._real, _Random):
             return self.effects.draw(owner._name, name, args, kwargs)
-        if type(owner) is Sink and name in ("append", "extend") or name in ("write", "flush") and hasattr(owner._real, "flush"):
+        if (
+            type(owner) is Sink
+            and name in ("append", "extend")
+            or name in ("write", "flush")
+            and hasattr(owner._real, "flush")
+        ):
             return self.effects.call_method(owner, name, args, kwargs)
         return owner._refuse()
 
@@ -225,7 +263,9 @@ class Library:
     def _range(self, *limits: Any) -> Any:
         if not any(isinstance(limit, Staged) for limit in limits):
             return range(*limits)
-        if any(np.result_type(limit.dtype if isinstance(limit, Staged) else limit).kind not in "iu" for limit in limits):
+        if any(
+            np.result_type(limit.dtype if isinstance(limit, Staged) else limit).kind not in "iu" for limit in limits
+        ):
             raise TypeError("a range needs integers")
         start, stop, step = (0, *limits, 1) if len(limits) == 1 else (*limits, 1)[:3]
         return Turns(scalars.to_int(start), scalars.to_int(stop), operator.index(step))
@@ -279,7 +319,9 @@ class Library:
         best, *others = ((item if key is None else objects.call(key, [item]), item) for item in items)
         for other in others:
             wins = objects.truth(objects.binary(beats, other[0], best[0]))
-            best = branch(self.context, (builtin, self.trace.builder.site), wins, lambda new=other: new, lambda old=best: old)  # type: ignore[misc]
+            best = branch(
+                self.context, (builtin, self.trace.builder.site), wins, lambda new=other: new, lambda old=best: old
+            )  # type: ignore[misc]
         return best[1]
 
     def _quantifier(self, is_all: bool, iterable: Any) -> Any:

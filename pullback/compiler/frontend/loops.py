@@ -102,7 +102,9 @@ class Loop:
             key = carried.place.key
             for leaf in carried.leaves:
                 if leaf.kind is not None:
-                    leaf.cell = self.builder.cell(leaf.kind, key if isinstance(key, str) and key.isidentifier() else "state")
+                    leaf.cell = self.builder.cell(
+                        leaf.kind, key if isinstance(key, str) and key.isidentifier() else "state"
+                    )
                     self.builder.store(leaf.cell, leaf.first)
 
     def _publish(self, value_of: Callable[[_Leaf], Atom]) -> None:
@@ -129,13 +131,19 @@ class Loop:
             if leaf.stride is None:
                 return self.builder.load(leaf.cell)
             done = self.builder.affine(*((index, self.start) if self.step > 0 else (self.start, index)), -1)
-            return self._counted(leaf, done if abs(self.step) == 1 else self.builder.emit(OPERATORS["floordiv"], (done, abs(self.step))))
+            return self._counted(
+                leaf, done if abs(self.step) == 1 else self.builder.emit(OPERATORS["floordiv"], (done, abs(self.step)))
+            )
 
         self._publish(value_of)
 
     def _finish(self, may_end_early: bool) -> None:
         def value_of(leaf: _Leaf) -> Atom:
-            return self.builder.load(leaf.cell) if leaf.stride is None or may_end_early else self._counted(leaf, self.turns)
+            return (
+                self.builder.load(leaf.cell)
+                if leaf.stride is None or may_end_early
+                else self._counted(leaf, self.turns)
+            )
 
         self._publish(value_of)
         has_run = not may_end_early and at_most(1, self.turns)
@@ -217,7 +225,8 @@ class Loop:
             other
             for other in arrays
             if other is not leaf and other not in leaf.fellows
-            if any(x is other.last._root() for x in candidates) or any(x is y for x in root_of(leaf.like) for y in root_of(other.like))
+            if any(x is other.last._root() for x in candidates)
+            or any(x is y for x in root_of(leaf.like) for y in root_of(other.like))
         ]
         if roots or fellows or (root._frozen and not leaf.frozen):
             leaf.roots += roots

@@ -66,7 +66,9 @@ def joined_type(a: Type, b: Type, depth: int) -> Type:
         raise Mismatch
     if a.shape and a.dtype != b.dtype:
         raise Mismatch
-    return Type(a.shape, np.result_type(*(t.dtype.type(0).item() if t.weak else t.dtype for t in (a, b))), a.weak and b.weak)
+    return Type(
+        a.shape, np.result_type(*(t.dtype.type(0).item() if t.weak else t.dtype for t in (a, b))), a.weak and b.weak
+    )
 
 
 def root_of(leaf: Any) -> list[StagedArray]:

@@ -114,9 +114,18 @@ class Objects:
         if isinstance(held, property | staticmethod | classmethod):
             place = f"static_attribute({outside.constant(kind if after is None else owner)}, {name!r})"
             if isinstance(held, property):
-                return property(*(part and outside.load(f"{place}.{role}") for part, role in ((held.fget, "fget"), (held.fset, "fset"))))
+                return property(
+                    *(
+                        part and outside.load(f"{place}.{role}")
+                        for part, role in ((held.fget, "fget"), (held.fset, "fset"))
+                    )
+                )
             return type(held)(outside.load(f"{place}.__func__"))
-        if inspect.ismemberdescriptor(held) or type(held).__name__ == "_tuplegetter" or name in ("__dict__", "__class__"):
+        if (
+            inspect.ismemberdescriptor(held)
+            or type(held).__name__ == "_tuplegetter"
+            or name in ("__dict__", "__class__")
+        ):
             return MISSING
         if type(held) is FunctionType and held.__code__.co_filename.startswith("<string"):  # made by dataclasses
             return MISSING
@@ -173,7 +182,10 @@ class Objects:
             return self.write(self.outside.namespace(holder, ATTRIBUTES), name, value)
         if isinstance(owner, Staged):
             return self.set_item(owner.flat, slice(None), value) if name == "flat" else setattr(owner, name, value)
-        if isinstance(owner, Outsider) or type(owner).__setattr__ not in (object.__setattr__, SimpleNamespace.__setattr__):
+        if isinstance(owner, Outsider) or type(owner).__setattr__ not in (
+            object.__setattr__,
+            SimpleNamespace.__setattr__,
+        ):
             raise CannotStage(f"An attribute of a {type(getattr(owner, '_real', owner)).__name__} is set.")
         if isinstance(getattr(type(owner), name, None), property):
             self.call(self._class_attribute(type(owner), name).fset, [owner, value])
@@ -190,14 +202,18 @@ class Objects:
             return self.call(method, [index])
         if type(container) in (list, tuple) and isinstance(index, Staged) and is_staged(index) and is_table(container):
             container = table_of(self.context, container)
-        elif type(container).__module__.startswith("numpy") and (definition := method_definition(container, "__getitem__")):
+        elif type(container).__module__.startswith("numpy") and (
+            definition := method_definition(container, "__getitem__")
+        ):
             return self.adopted(definition(container, index) if is_staged(index) else container[self.known(index)])
         elif type(container) is np.ndarray:
             index = self.known(index)
         elif type(container) is defaultdict and index not in container:
             self.require_changeable(container, "A defaultdict gains a key")
         value = container[index.now() if type(index) is Deferred else index]
-        return self.current(self.heap.born(value, deeply=True) if type(index) is slice or type(container) is defaultdict else value)
+        return self.current(
+            self.heap.born(value, deeply=True) if type(index) is slice or type(container) is defaultdict else value
+        )
 
     def set_item(self, container: Any, index: Any, value: Any) -> None:
         if method := self.special(container, "__setitem__"):
@@ -243,8 +259,13 @@ class Objects:
         return self.heap.born(value, deeply=True)
 
     def binary(self, name: str, a: Any, b: Any, in_place: bool = False) -> Any:
-        for owner, other, special in [(a, b, f"__i{name}__")] * in_place + [(a, b, f"__{name}__"), (b, a, _reflected(name))]:
-            if (method := self.special(owner, special)) and (result := self.call(method, [other])) is not NotImplemented:
+        for owner, other, special in [(a, b, f"__i{name}__")] * in_place + [
+            (a, b, f"__{name}__"),
+            (b, a, _reflected(name)),
+        ]:
+            if (method := self.special(owner, special)) and (
+                result := self.call(method, [other])
+            ) is not NotImplemented:
                 return result
         if type(a) is str and name == "mod" and is_staged(b):
             return Deferred(operator.mod, a, b)
@@ -277,7 +298,6 @@ class Objects:
             raise CannotStage(f"A {type(iterable).__name__} is iterated over.")
         self.heap.consume(iterable)
         return (self.current(self.heap.born(item) if type(item) is tuple else item) for item in iterable)
-
 
 
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}

@@ -66,7 +66,9 @@ class Namespace(Outsider):
             outside, real = self._outside, self._real
             is_there = key in real if type(real) is dict else hasattr(real, key)
             if not is_there:
-                outside.require(f"{key!r} not in {self._name}" if type(real) is dict else f"not hasattr({self._name}, {key!r})")
+                outside.require(
+                    f"{key!r} not in {self._name}" if type(real) is dict else f"not hasattr({self._name}, {key!r})"
+                )
             self._fetched[key] = outside.load(self._pattern.format(self._name, key)) if is_there else MISSING
             if is_there:
                 self._values[key] = self._fetched[key]
@@ -127,7 +129,12 @@ class Outside:
             name = self.bind(expression)
             self.loaded[expression] = self._mirror(self.values[name], name)
             words = re.findall(r"[A-Za-z]\w*", expression)
-            if isinstance(self.loaded[expression], Staged) and type(var := self.loaded[expression]._read()) is Var and len(words) > 1 and "__" not in words[-1]:
+            if (
+                isinstance(self.loaded[expression], Staged)
+                and type(var := self.loaded[expression]._read()) is Var
+                and len(words) > 1
+                and "__" not in words[-1]
+            ):
                 var.name = var.name or words[-1]
         return self.loaded[expression]
 
@@ -140,7 +147,11 @@ class Outside:
             self.outlived.update([*self.inputs][count:] if value._read()[1] is not None else ())
             return self.trace.arrays.freeze(mirrored, "A work array kept from an earlier call is written.")
         if kind in _SAME_BY_VALUE or isinstance(value, np.dtype | np.str_):
-            self.require(f"{name} is {value}" if kind in (bool, type(None)) else f"type({name}) is {self.constant(kind)} and {name} == {self.constant(value)}")
+            self.require(
+                f"{name} is {value}"
+                if kind in (bool, type(None))
+                else f"type({name}) is {self.constant(kind)} and {name} == {self.constant(value)}"
+            )
             return value
         if kind in NUMBERS:
             return self._number(value, name)
@@ -186,12 +197,17 @@ class Outside:
         moving = [self._is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)]
         if any(moving):
             self.require(f"{name}.ndim == {value.ndim}")
-            shape = tuple(self._extent(f"{name}.shape[{axis}]", n, moves) for axis, (n, moves) in enumerate(zip(value.shape, moving)))
+            shape = tuple(
+                self._extent(f"{name}.shape[{axis}]", n, moves)
+                for axis, (n, moves) in enumerate(zip(value.shape, moving))
+            )
         else:
             self.require(f"{name}.shape == {value.shape}")
             shape = value.shape
         expression = name if type(value) is np.ndarray else f"np.asarray({name})"
-        var = self.input(expression if shape else f"{name}[()]", Type(shape, value.dtype), np.asarray(value) if shape else value[()])
+        var = self.input(
+            expression if shape else f"{name}[()]", Type(shape, value.dtype), np.asarray(value) if shape else value[()]
+        )
         with self.trace.builder.at_depth(0):
             array = StagedArray(var, self.trace)
         self.arrays.append((name, array))
@@ -219,11 +235,18 @@ class Outside:
         if kind is FunctionType and not is_opaque(value.__globals__.get("__name__")) and value not in DEFINITIONS:
             self.require(f"{name}.__code__ is {self.constant(value.__code__)}")
             return self.as_function(value, name)
-        if kind is MethodType and not is_opaque(type(value.__self__).__module__) or kind is MethodType and isinstance(value.__self__, type):
+        if (
+            kind is MethodType
+            and not is_opaque(type(value.__self__).__module__)
+            or kind is MethodType
+            and isinstance(value.__self__, type)
+        ):
             return MethodType(self.load(f"{name}.__func__"), self.load(f"{name}.__self__"))
         if kind is functools.partial:
             self.require(f"type({name}) is {self.constant(kind)}")
-            return functools.partial(self.load(f"{name}.func"), *self.load(f"{name}.args"), **self.load(f"{name}.keywords"))
+            return functools.partial(
+                self.load(f"{name}.func"), *self.load(f"{name}.args"), **self.load(f"{name}.keywords")
+            )
         owner = getattr(value, "__self__", None) if kind in (MethodType, BuiltinFunctionType) else None
         if owner is not None and not isinstance(owner, ModuleType | np.ufunc | type):
             self.require(f"{name}.__name__ == {value.__name__!r}")
@@ -279,7 +302,9 @@ class Outside:
     def _filled(self, value: dict[Any, Any], name: str, mirrored: Any, holder: str) -> Any:
         self.require(f"[*{holder}] == {self.constant([*value])}" if value else f"not {holder}")
         for key in value:
-            mirrored[key] = self.load(f"{holder}[{key!r}]" if type(key) in (str, int) else f"{holder}[{self.constant(key)}]")
+            mirrored[key] = self.load(
+                f"{holder}[{key!r}]" if type(key) in (str, int) else f"{holder}[{self.constant(key)}]"
+            )
         return mirrored
 
     def _instance(self, value: Any, name: str) -> Any:

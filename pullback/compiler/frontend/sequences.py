@@ -105,7 +105,9 @@ class StagedList(Wrapper):
         try:
             joined = joined_type(have or kind, kind, region.depth)
         except Mismatch:
-            raise CannotStage("A list that changes inside a loop holds arrays of several shapes.", region.node) from None
+            raise CannotStage(
+                "A list that changes inside a loop holds arrays of several shapes.", region.node
+            ) from None
         trace.arrays.freeze(value, SHARED, region.node)
         return None if joined == have else joined
 
@@ -145,14 +147,28 @@ class StagedList(Wrapper):
             self._move(self._here().depth, kind, lambda: self.length, lambda: 1)
         else:
             loop = self._outermost_loop()
-            loop.appends.append((self, [self._most_turns(inner, loop) for inner in heap.regions[heap.regions.index(loop) :] if inner.is_loop]))
+            loop.appends.append(
+                (
+                    self,
+                    [
+                        self._most_turns(inner, loop)
+                        for inner in heap.regions[heap.regions.index(loop) :]
+                        if inner.is_loop
+                    ],
+                )
+            )
             demands = [turns for owner, turns in loop.appends if owner is self]
             if self.room is None or self.room[0] is not loop.node:
                 self.room = loop.node, 0, self.length
             if (kind := self._fitted(value, loop)) or len(demands) > self.room[1]:  # type: ignore[assignment]
                 entry, self.room = self.room[2], (loop.node, max(len(demands), self.room[1]), self.room[2])
                 kind = kind or Type(self.items._extents[1:], self.items.dtype, self.weak)
-                self._move(loop.depth, kind, lambda: entry, lambda: sum(math.prod(trace.wrap_all(tuple(turns))) for turns in demands))
+                self._move(
+                    loop.depth,
+                    kind,
+                    lambda: entry,
+                    lambda: sum(math.prod(trace.wrap_all(tuple(turns))) for turns in demands),
+                )
         self.items[self.length] = value
         heap.write(Place(self, "length", True), self.length + 1)
 
@@ -172,7 +188,11 @@ class StagedList(Wrapper):
 
 def is_table(items: Any) -> bool:
     """Whether a list holds only numbers of one kind, or only arrays of one shape."""
-    return bool(items) and all(map(number_kind, items)) and len({(np.ndim(x), *map(_static, np.shape(x)), number_kind(x) in "fc") for x in items}) == 1
+    return (
+        bool(items)
+        and all(map(number_kind, items))
+        and len({(np.ndim(x), *map(_static, np.shape(x)), number_kind(x) in "fc") for x in items}) == 1
+    )
 
 
 def _static(extent: Any) -> Any:

@@ -1,0 +1,93 @@
+"""Compiling one version of an operator. This module, and the compiler with it, is imported on first use."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..compiler import ir
+from ..compiler.entry import Runner, make_entry, source_runner
+from ..compiler.frontend.context import Decisions
+from ..compiler.linearization import NOT_A_NUMBER
+from ..compiler.staged_call import Request, StagedCall, compile_error, stage
+from ..compiler.staging import ASSUMED
+from ..compiler.suspended import Suspended, suspended_runner
+from ..errors import CompileError, Site, message
+from ..values.point import Point
+from .outcomes import MISS, Entry, Failed
+
+INSTALL_FAST = 'Install llvmlite: pip install ".[fast]" in a clone of pullback, or pip install llvmlite.'
+
+
+def has_llvm() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
+
+
+@dataclass(eq=False)
+class Version:
+    entry: Entry
+    engine: str
+    is_pure: bool  # running it a second time would not show
+    is_careful: bool
+    calls: list[tuple[Site | None, str]] = field(default_factory=list)  # what native code leaves to Python
+    sites: dict[str, Site | None] = field(default_factory=dict)  # of the checks, by reason
+
+    def reason(self, failure: Failed) -> str:
+        cause = failure.__cause__
+        return str(cause) if isinstance(cause, ir.Fault) else f"{type(cause).__name__}: {cause}"
+
+    def met_nan(self, failure: Failed) -> bool:
+        return self.reason(failure) == NOT_A_NUMBER
+
+    def met_change(self, failure: Failed) -> bool:
+        return self.reason(failure) == ASSUMED
+
+    def cannot_run(self, failure: Failed) -> CompileError:
+        site = getattr(failure.__cause__, "site", None) or self.sites.get(self.reason(failure))
+        return compile_error(f"Compiled code cannot take this call: {self.reason(failure)}.", site)
+
+
+class Compiler:
+    """Compiles versions of one operator on one function, learning from each attempt."""
+
+    def __init__(self, compute: Callable[..., Any], wrt: Any) -> None:
+        self.compute, self.wrt, self.decisions = compute, wrt, Decisions()
+
+    def staged(self, roots: tuple[Any, ...], is_careful: bool) -> StagedCall:
+        return stage(
+            Request(self.compute, self.wrt, getattr(self.compute, "suspends", None), is_careful), roots, self.decisions
+        )
+
+    def version(self, roots: tuple[Any, ...], engine: str, is_careful: bool) -> Version:
+        if engine == "native" and not has_llvm():
+            raise CompileError(message('The "native" engine needs llvmlite.', INSTALL_FAST))
+        engine = engine if engine != "auto" else "native" if has_llvm() else "source"
+        call, calls = self.staged(roots, is_careful), list[tuple[Site | None, str]]()
+
+        def native_runner(program: ir.Program) -> Runner:
+            from ..native.running import compile_natively
+
+            return compile_natively(program, calls)
+
+        make_runner = native_runner if engine == "native" else source_runner
+        try:
+            if hasattr(self.compute, "suspends"):
+                entry = self._resuming(make_entry(call, suspended_runner(call, make_runner), MISS, Failed, True))
+            else:
+                entry = make_entry(call, make_runner(call.program), MISS, Failed, False)
+        except ir.CannotStage as failure:
+            raise compile_error(str(failure), failure.site) from None
+        instrs = [*ir.walk(call.program.body)]
+        sites = {instr.params["reason"]: instr.site for instr in instrs if instr.op is ir.CHECK}
+        return Version(
+            entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), is_careful, calls, sites
+        )
+
+    def _resuming(self, entry: Entry) -> Entry:
+        def resuming(function: Any, args: Any, kwargs: Any, options: Any) -> Any:
+            found = entry(function, args, kwargs, options)
+            if found is MISS:
+                return MISS
+            return self.compute(lambda point: Suspended(point, *found), Point(function, args, kwargs, self.wrt))
+
+        return resuming

@@ -1,0 +1,11 @@
+"""How a call of compiled code can end, other than with a result."""
+
+from collections.abc import Callable
+from typing import Any
+
+Entry = Callable[[Any, tuple[Any, ...], dict[str, Any], dict[str, Any]], Any]  # function, args, kwargs, options
+MISS: Any = object()  # its guard failed: this version was compiled for another kind of call
+
+
+class Failed(Exception):
+    """It gave up, having changed nothing. The cause says why."""
