@@ -12,6 +12,7 @@ from ..closures.tape import PART
 from ..closures.traced import plain
 from ..errors import NotDifferentiableError, Site, user_site
 from ..operators.engines import Linearize, operate
+from ..operators.marking import differentiable
 from ..rules.op import Array
 from ..values.point import Point, Wrt
 from ..values.tangents import shaped_like
@@ -68,7 +69,7 @@ def _typed(seeds: Sequence[Array | None], likes: Sequence[Array]) -> list[Array 
 
 
 def compute_trace(_: Linearize, point: Point, tangent: Any, cotangent: Any) -> TraceTable:
-    recording, values = record(point)  # only closures run the operations one by one, so no other engine applies
+    recording, values = record(point)
     inputs, outputs = plain(recording.inputs), plain(recording.outputs)
     pushed: list[Array | None] = [*map(np.ones_like, inputs[:1])]
     if tangent is not None:
@@ -96,4 +97,5 @@ def trace(
     `tangent` seeds forward mode, and has the form of a gradient; by default it is 1 in the first input and 0 in
     the others. `cotangent` seeds reverse mode, and has the form of the result; by default it is 1 throughout.
     """
-    return operate(compute_trace, f, args, kwargs, wrt, tangent=tangent, cotangent=cotangent)
+    stepwise = differentiable(f, engine="closures")  # no other engine runs the operations one by one
+    return operate(compute_trace, stepwise, args, kwargs, wrt, tangent=tangent, cotangent=cotangent)

@@ -192,3 +192,8 @@ for use in (table.to_pandas, table.graph, lambda: pb.plot.derivatives(abs, (1, 2
 
 def test_a_tangent_passes_through_an_imaginary_part():
     assert pb.trace(lambda x: 2 * (1j * x).imag, 4.0)[-1].tangent == 2
+
+
+def test_a_function_marked_for_a_compiled_engine_is_traced_with_its_own_wrt():
+    table = pb.trace(pb.differentiable(fan_in, wrt="y", engine="source"), 3.0, 2.0)
+    assert column(table, "formula") == ["y", "9 * v1", "0.412118 + v2"]
