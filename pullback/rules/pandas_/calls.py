@@ -1,0 +1,183 @@
+"""Calls and stores that mix pandas objects with traced values."""
+
+import functools
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
+
+from ..op import Rule, Tracer, carried, operand, reach, refuse, shape_of, top_trace, unwrapped
+from ..table import INTERCEPTORS, defines, definition_of, discrete, method_definition
+from .column import Column, ColumnDtype
+from .labelled import LABELLED, for_pandas, is_traced, labelled, promoted, tidied
+
+# NumPy hands these to the method of the same name, so they have pandas' meaning.
+_DELEGATED = frozenset(
+    getattr(np, name)
+    for name in "sum mean prod max min amax amin std var cumsum cumprod round around any all argmax argmin "
+    "take repeat squeeze transpose".split()
+)
+_ARITHMETIC = "add sub mul div truediv floordiv mod pow".split()
+# These put their argument's numbers among the object's own.
+_MIXING = {
+    *"clip fillna where mask shift subtract multiply divide".split(),
+    *_ARITHMETIC,
+    *(f"r{n}" for n in _ARITHMETIC),
+}
+
+
+def _constructed(kind: Any, data: Any = None, *args: Any, **options: Any) -> Any:
+    is_listed = kind is pd.Series and type(data) is dict
+    if top_trace(data) is not None and kind is pd.DataFrame and isinstance(table := for_pandas(data), pd.DataFrame):
+        labels = dict(zip(("index", "columns"), args)) | options
+        table.index = table.index if labels.get("index") is None else labels["index"]
+        table.columns = table.columns if labels.get("columns") is None else labels["columns"]
+        return table
+    data = pd.Series(for_pandas([*data.values()]), [*data]) if is_listed else for_pandas(data)
+    if options.get("dtype") is not None and pd.api.types.is_float_dtype(options["dtype"]):
+        options["dtype"] = ColumnDtype(options["dtype"])
+    return tidied(kind(data, *args, **options))
+
+
+def _pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function is pd.Series or function is pd.DataFrame:
+        return _constructed(function, *args, **kwargs)
+    if isinstance(owner, LABELLED) and function.__name__ in _MIXING:
+        is_in_place = kwargs.pop("inplace", False)
+
+        def like_owner(value: Any) -> Any:
+            fills = () if function.__name__ in ("clip", "fillna", "where", "mask") else None
+            if not isinstance(value, Tracer) or value.shape not in (owner.shape, fills):
+                return for_pandas(value)
+            return labelled(np.broadcast_to(operand(value), owner.shape).copy(), *owner.axes)
+
+        options = {name: like_owner(value) for name, value in kwargs.items()}
+        result = getattr(promoted(owner), function.__name__)(*map(like_owner, args), **options)
+        if is_in_place:
+            owner._update_inplace(result)
+        return owner if is_in_place else result
+    if any(isinstance(value, Tracer) and len(value.shape) > 1 for value in (*args, *kwargs.values())):
+        raise refuse(f"pandas' {function.__name__} is given a differentiated matrix.", "Give it a DataFrame of it.")
+    return tidied(function(*map(for_pandas, args), **for_pandas(kwargs)))
+
+
+def _library_of(function: Rule, owner: Any) -> str:
+    module = getattr(function, "__module__", None) or type(function if owner is None else owner).__module__
+    return str(module).partition(".")[0]
+
+
+def _as_arrays(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, LABELLED) and not is_traced(value) else unwrapped(value)
+
+
+def _holds_pandas(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return any(carried(part) is not None for part in value)
+    return isinstance(value, (*LABELLED, Column))
+
+
+def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """pandas gets traced arrays as columns. NumPy and SciPy get columns as arrays."""
+    owner = getattr(function, "__self__", None)
+    library = _library_of(function, owner)
+    if library not in ("pandas", "numpy", "scipy") or (
+        library != "pandas" and not any(map(_holds_pandas, (*args, *kwargs.values())))
+    ):
+        return NotImplemented
+    definition = (
+        method_definition(owner, function.__name__) if type(function) is MethodType else definition_of(function)
+    )
+    if library == "pandas":
+        return NotImplemented if definition else _pandas_call(function, owner, args, kwargs)
+    if definition is not None and definition.always:  # its arguments may be meant for a callback
+        return NotImplemented
+    if args and isinstance(args[0], LABELLED):
+        if function in _DELEGATED:
+            return function(*args, **kwargs)
+        if function is np.clip:
+            names = {"a_min": "lower", "min": "lower", "a_max": "upper", "max": "upper"}
+            return _pandas_call(args[0].clip, args[0], args[1:], {names.get(k, k): v for k, v in kwargs.items()})
+    return reach(function)(*map(_as_arrays, args), **{name: _as_arrays(value) for name, value in kwargs.items()})
+
+
+INTERCEPTORS.append(intercept)
+discrete(pd.isna, pd.notna)
+
+
+def _reached(value: Any) -> Any:
+    if (
+        type(value) not in (FunctionType, MethodType, functools.partial)
+        and getattr(value, "__module__", None) != "math"
+    ):
+        return value
+    function = reach(value)
+    return functools.wraps(value)(lambda *args, **kwargs: for_pandas(function(*args, **kwargs)))
+
+
+def _define_applying(kind: type, name: str) -> None:
+    """A method that calls a function of the user's, which may hold traced values."""
+
+    @defines((kind, name), always=True)
+    def apply(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        if name == "pipe":
+            return reach(args[0])(owner, *args[1:], **kwargs) if callable(args[0]) else owner.pipe(*args, **kwargs)
+        if name == "assign":
+            kwargs = for_pandas(kwargs)
+        return tidied(getattr(owner, name)(*map(_reached, args), **{k: _reached(v) for k, v in kwargs.items()}))
+
+
+for _kind, _names in {
+    pd.Series: "apply map pipe",
+    pd.DataFrame: "apply assign pipe",
+    SeriesGroupBy: "apply aggregate transform",
+    DataFrameGroupBy: "apply",
+}.items():
+    for _name in _names.split():
+        _define_applying(_kind, _name)
+
+
+@defines((pd.DataFrame, "__setitem__"))
+def assign_columns(frame: Any, key: Any, value: Any) -> None:
+    if not (pd.api.types.is_hashable(key) and not isinstance(key, slice)):
+        return assign_cells(frame.loc, (slice(None), key) if _names_columns(key) else key, value)
+    if isinstance(value, Tracer) and not value.shape:
+        value = np.broadcast_to(operand(value), len(frame))
+    frame[key] = tidied(for_pandas(value))
+
+
+def _names_columns(key: Any) -> bool:
+    if isinstance(key, slice | pd.DataFrame):
+        raise refuse("Differentiated values are stored through a slice or a table of masks.", "Use .loc or .where.")
+    return np.asarray(key).dtype.kind != "b"
+
+
+@defines((pd.Series, "__setitem__"))
+def assign_elements(series: Any, key: Any, value: Any) -> None:
+    if not isinstance(series.dtype, ColumnDtype):
+        series._update_inplace(promoted(series))
+    series[key] = for_pandas(value)
+
+
+_EMPTY = pd.Series(dtype=float)
+
+
+@defines(*((type(getattr(_EMPTY, name)), "__setitem__") for name in ("loc", "iloc", "at", "iat")))
+def assign_cells(indexer: Any, key: Any, value: Any) -> None:
+    """A trial on a table of zeros shows where each number goes; the columns that get any become traced."""
+    target = indexer.obj
+    places = pd.DataFrame(0.0, *target.axes) if target.ndim == 2 else pd.Series(0.0, target.index)
+    numbers = operand(value)
+    labels = np.arange(1.0, np.size(numbers) + 1).reshape(shape_of(numbers))[()]
+    getattr(places, indexer.name)[key] = labelled(labels, *value.axes) if isinstance(value, LABELLED) else labels
+    if places.shape != target.shape:
+        target._update_inplace(target.reindex(**dict(zip(("index", "columns"), places.axes))))
+    was_there = places.notna().to_numpy()  # a label that the value lacks gives NaN, as a new cell does
+    choices = np.concatenate([[np.nan], np.reshape(numbers, -1)])
+    codes = np.where(was_there, places.to_numpy(), 0).astype(np.intp).reshape(len(places), -1)
+    is_written = (codes > 0) | ~was_there.reshape(codes.shape)
+    for i in np.flatnonzero(codes.any(axis=0)):
+        old = target if target.ndim == 1 else target.iloc[:, i]
+        new = labelled(np.where(is_written[:, i], choices[codes[:, i]], operand(old)), target.index, name=old.name)
+        target._update_inplace(new) if target.ndim == 1 else target.isetitem(int(i), new)

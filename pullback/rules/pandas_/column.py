@@ -1,0 +1,181 @@
+"""A traced column, as a pandas extension array. pandas itself then does all that concerns labels."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray, ExtensionDtype
+from pandas.api.indexers import check_array_indexer
+
+from ..arrays import array
+from ..callbacks import values_of
+from ..indexing import getitem, holding
+from ..op import Array, Rule, dtype_of, operand, shape_of
+from ..ufuncs import store
+from . import statistics
+
+_LABELLED = (pd.Series, pd.DataFrame, pd.Index)
+
+
+class ColumnDtype(ExtensionDtype):  # type: ignore[misc]
+    _metadata = ("numpy_dtype",)
+    _is_numeric = True
+    na_value = np.nan
+
+    def __init__(self, numpy_dtype: Any = float) -> None:
+        self.numpy_dtype = np.dtype(numpy_dtype)
+
+    name = property(lambda self: f"traced[{self.numpy_dtype}]")
+    type = property(lambda self: self.numpy_dtype.type)
+    kind = property(lambda self: self.numpy_dtype.kind)
+    itemsize = property(lambda self: self.numpy_dtype.itemsize)
+
+    @classmethod
+    def construct_array_type(cls) -> Any:
+        return Column
+
+    def _get_common_dtype(self, dtypes: list[Any]) -> ColumnDtype | None:
+        dtypes = [getattr(dtype, "numpy_dtype", dtype) for dtype in dtypes]
+        is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iufc" for dtype in dtypes)
+        return ColumnDtype(np.result_type(*dtypes)) if is_numeric else None
+
+
+def numbers_of(values: Any) -> Array:
+    """A column, or anything that pandas would put in one, as an operand."""
+    values = values.array if isinstance(values, pd.Series) else values
+    if isinstance(values, Column):
+        return values.data
+    if type(values) is np.ndarray and values.dtype == object:
+        return operand(values.tolist())
+    if isinstance(values, ExtensionArray) and not isinstance(values, pd.arrays.NumpyExtensionArray):
+        return values.to_numpy(float, na_value=np.nan)
+    return np.nan if values is None or values is pd.NA else operand(values)
+
+
+def as_column(result: Array) -> Any:
+    """What an operation on a column gives pandas."""
+    return Column(result) if len(shape_of(result)) == 1 and dtype_of(result).kind in "fc" else result
+
+
+class Column(ExtensionArray):  # type: ignore[misc]
+    __array_priority__ = 900
+
+    def __init__(self, data: Array) -> None:
+        self.data = data
+
+    @classmethod
+    def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Column:
+        data = numbers_of(scalars)
+        kind = np.result_type(dtype_of(data), 1.0) if dtype is None else dtype.numpy_dtype
+        return cls(array(data, kind))
+
+    @classmethod
+    def _from_scalars(cls, scalars: Any, *, dtype: Any) -> Column:
+        """Of what a function applied to each element gave: only real numbers stay a column."""
+        if not all(isinstance(scalar, float | np.floating) for scalar in scalars):
+            raise TypeError("not floating")
+        return cls._from_sequence(list(scalars))
+
+    @classmethod
+    def _concat_same_type(cls, columns: Sequence[Column]) -> Column:
+        return cls(np.concatenate([column.data for column in columns]))
+
+    dtype = property(lambda self: ColumnDtype(self.data.dtype))
+    nbytes = property(lambda self: self.data.nbytes)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def _index(self, key: Any) -> Any:
+        if isinstance(key, tuple):  # pandas pads an index with full slices and ellipses
+            (key,) = [part for part in key if part is not ... and not _is_full_slice(part)] or [slice(None)]
+        return check_array_indexer(self, key)
+
+    def __getitem__(self, key: Any) -> Any:
+        return as_column(self.data[self._index(key)])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        value = numbers_of(value)
+        self.data = holding(self.data, value)
+        store(self.data, self._index(key), value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if dtype is not None and np.dtype(dtype).kind == "O":
+            return np.fromiter(self.data, object, len(self))
+        return np.array(self.data, dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if any(isinstance(value, _LABELLED) for value in inputs):
+            return NotImplemented
+        if method == "reduce" or "out" in kwargs:
+            return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+        result = getattr(ufunc, method)(*map(numbers_of, inputs), **kwargs)
+        return tuple(map(as_column, result)) if isinstance(result, tuple) else as_column(result)
+
+    def isna(self) -> Any:
+        return np.isnan(values_of(self.data))
+
+    def copy(self) -> Column:
+        return Column(self.data.copy())
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        dtype = pd.api.types.pandas_dtype(dtype)
+        if isinstance(dtype, ColumnDtype) or isinstance(dtype, np.dtype) and dtype.kind in "biufc":
+            return as_column(self.data.astype(getattr(dtype, "numpy_dtype", dtype)))
+        return super().astype(dtype, copy)
+
+    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Column:
+        indices = np.asarray(indices, np.intp)
+        if not allow_fill or not (is_missing := indices < 0).any():
+            return Column(getitem(self.data, index=indices))
+        padded = np.concatenate([self.data, np.reshape(numbers_of(fill_value), 1)], dtype=self.data.dtype)
+        return Column(padded[np.where(is_missing, len(self), indices)])
+
+    def round(self, decimals: int = 0) -> Column:
+        return Column(np.round(self.data, decimals))
+
+    def interpolate(self, **options: Any) -> Column:
+        raise statistics.unsupported("interpolate")
+
+    def _values_for_argsort(self) -> Any:
+        return values_of(self.data)
+
+    def _formatter(self, boxed: bool = False) -> Rule:
+        return lambda value: format(value, "g")
+
+    def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **options: Any) -> Any:
+        result = statistics.reduced(self.data, name, skipna, **options)
+        return as_column(np.reshape(result, 1)) if keepdims else result
+
+    def _accumulate(self, name: str, *, skipna: bool = True, **options: Any) -> Column:
+        return Column(statistics.accumulated(self.data, name, skipna))
+
+    def _quantile(self, qs: Any, interpolation: str) -> Column:
+        return Column(np.nanquantile(self.data, qs, method=interpolation))  # type: ignore[call-overload]
+
+    def _groupby_op(self, *, how: str, has_dropped_na: bool, ngroups: int, ids: Any, **options: Any) -> Any:
+        return as_column(statistics.by_group(self.data, how, ids, ngroups, **options))
+
+
+def _is_full_slice(index: Any) -> bool:
+    return isinstance(index, slice) and index == slice(None)
+
+
+def _operator(function: Rule, reflected: bool = False) -> Rule:
+    def method(self: Column, *others: Any) -> Any:
+        if others and isinstance(others[0], _LABELLED):
+            return NotImplemented
+        operands = [self.data, *map(numbers_of, others)]
+        return as_column(function(*(operands[::-1] if reflected else operands)))
+
+    return method
+
+
+for _name in "add sub mul truediv floordiv mod pow".split():
+    setattr(Column, f"__r{_name}__", _operator(getattr(operator, _name), reflected=True))
+for _name in "add sub mul truediv floordiv mod pow neg pos abs lt le gt ge eq ne".split():
+    setattr(Column, f"__{_name}__", _operator(getattr(operator, _name)))

@@ -1,0 +1,92 @@
+"""pandas' statistics of a column, its groups and its windows. Unlike NumPy's, they skip NaN and have `ddof=1`."""
+
+from typing import Any
+
+import numpy as np
+
+from ..callbacks import values_of
+from ..indexing import scatter
+from ..op import Array, refuse
+
+_REDUCTIONS = {"prod": np.prod, "min": np.min, "max": np.max, "median": np.median, "any": np.any, "all": np.all}
+_MOMENTS = ("sum", "mean", "var", "std", "sem")
+_ACCUMULATIONS = {
+    "cumsum": (np.cumsum, 0.0),
+    "cumprod": (np.cumprod, 1.0),
+    "cummax": (np.maximum.accumulate, -np.inf),
+    "cummin": (np.minimum.accumulate, np.inf),
+}
+
+
+def unsupported(name: str) -> Exception:
+    return refuse(
+        f"pandas' {name} has no derivative rule, and its column is being differentiated.",
+        "Compute it with NumPy from .to_numpy().",
+    )
+
+
+def _counted(data: Array, skipna: bool) -> Any:
+    return ~np.isnan(values_of(data)) | (not skipna)
+
+
+def _moment(values: Array, ids: Any, count: int, name: str, ddof: int = 1, min_count: int = 0) -> Array:
+    """For each of `count` groups. One with too few values gives NaN."""
+
+    def sums(terms: Array) -> Array:
+        return np.sum(terms, keepdims=True) if count == 1 else scatter(terms, index=ids, shape=(count,))
+
+    def per(total: Array, sizes: Any) -> Array:
+        return np.where(sizes > 0, total / np.maximum(sizes, 1).astype(values.dtype), np.nan)
+
+    sizes = np.bincount(ids, minlength=count)
+    if name == "sum":
+        return np.where(sizes >= min_count, sums(values), np.nan)
+    means = per(sums(values), sizes)
+    if name == "mean":
+        return means
+    squares = sums((values - means[ids]) ** 2)
+    if name == "var":
+        return per(squares, sizes - ddof)
+    variance = per(squares, (sizes - ddof) * (sizes if name == "sem" else 1))
+    return np.where(variance == 0, 0, np.sqrt(np.where(variance == 0, 1, variance)))  # a norm at 0 has gradient 0
+
+
+def reduced(data: Array, name: str, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any) -> Array:
+    values = data[_counted(data, skipna)]
+    if name in _MOMENTS:
+        return _moment(values, np.zeros(len(values), np.intp), 1, name, ddof, min_count)[0]
+    if name not in (*_REDUCTIONS, "first", "last"):
+        raise unsupported(name)
+    if len(values) < max(min_count, name not in ("prod", "any", "all")):
+        return data.dtype.type(np.nan)
+    return values[0] if name == "first" else values[-1] if name == "last" else _REDUCTIONS[name](values)
+
+
+def accumulated(data: Array, name: str, skipna: bool = True) -> Array:
+    (accumulate, neutral), is_counted = _ACCUMULATIONS[name], _counted(data, skipna)
+    return np.where(is_counted, accumulate(np.where(is_counted, data, neutral)), np.nan)
+
+
+def by_group(
+    data: Array, name: str, ids: Any, count: int, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any
+) -> Array:
+    """A row whose id is negative belongs to no group."""
+    if name in _MOMENTS:
+        is_counted = _counted(data, skipna) & (ids >= 0)
+        return _moment(data[is_counted], ids[is_counted], count, name, ddof, min_count)
+    order = np.argsort(ids, kind="stable")
+    loose, *groups = np.split(order, np.searchsorted(ids[order], np.arange(count)))
+    if name not in _ACCUMULATIONS:
+        return (
+            np.stack([reduced(data[rows], name, skipna, min_count=min_count) for rows in groups]) if count else data[:0]
+        )
+    parts = [np.full(len(loose), np.nan, data.dtype), *(accumulated(data[rows], name, skipna) for rows in groups)]
+    return np.concatenate(parts)[np.argsort(order)]
+
+
+def by_window(data: Array, name: str, width: int, lead: int, min_periods: int, ddof: int = 1) -> Array:
+    """Over the `width` rows that end `lead` rows after each."""
+    rows = np.arange(len(data))[:, None] + np.arange(lead + 1 - width, lead + 1)
+    is_counted = (rows >= 0) & (rows < len(data)) & _counted(data, True).take(rows, mode="clip")
+    result = by_group(data[rows[is_counted]], name, np.nonzero(is_counted)[0], len(data), ddof=ddof)
+    return np.where(is_counted.sum(axis=1) >= min_periods, result, np.nan)

@@ -1,0 +1,178 @@
+"""Integrals of functions. The derivative is integrated too, with an error control of its own."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import integrate, special
+
+from ..callbacks import (
+    Callback,
+    Expansion,
+    advanced,
+    callback,
+    expanded,
+    require_no_moving_jump,
+    values_of,
+    with_value,
+)
+from ..op import Array, Rule, dtype_of, operand, reach, refuse, shape_of
+from ..table import defines
+
+_TOLERANCE = 1.49e-8
+
+
+def _integral(integrand: Callback, integrate_plain: Rule, samples: list[float]) -> Array:
+    """The integral as a flat array. Each trace in turn, from the innermost, adds its slopes to the integrand."""
+
+    def solve(expansion: Expansion | None) -> Array:
+        if expansion is None:
+            return integrate_plain(lambda x: np.ravel(integrand.value(x)))
+        columns = 1 + expansion.displacement.size
+
+        def with_slopes(x: float) -> Array:
+            value, slopes = expansion.at(x)
+            return np.concatenate([np.reshape(value, (-1, 1)), slopes], axis=1)
+
+        (augmented := callback(with_slopes, expansion.displacement)).value(samples[0])
+        table = _integral(augmented, integrate_plain, samples).reshape(-1, columns)
+        return table[:, 0] + table[:, 1:] @ expansion.displacement
+
+    total = expanded(integrand, solve)
+    if integrand.has_decided:
+        require_no_moving_jump(integrand.decisions, sorted(samples), "Split the integral at the jump.")
+    return total
+
+
+def _differentiable(
+    integrand: Callback, value: Array, a: Array, b: Array, samples: list[float], integrate_plain: Rule
+) -> Array:
+    """The plain `value` of an integral, with its derivatives."""
+    total = np.zeros(np.size(value))
+    if dtype_of(value).kind == "c":
+        raise refuse("This integral is complex.", "Integrate its real and imaginary parts separately.")
+    if integrand.is_traced and samples:
+        total = _integral(integrand, integrate_plain, samples)
+    for limit, sign in ((a, -1), (b, 1)):
+        if np.isfinite(fixed := values_of(limit)):
+            slope = lambda x, _, sign=sign: sign * np.reshape(operand(integrand.function(x)), -1)
+            total = advanced(integrand, slope, fixed, total, limit - fixed)
+    total = np.reshape(total, shape_of(value))
+    return with_value(total, value)
+
+
+def _sampled(function: Rule, args: Any, *values: Any) -> tuple[Callback, Rule, list[float]]:
+    """The integrand, the plain function to give SciPy, and the points at which SciPy will have called that."""
+    function, args = reach(function), args if isinstance(args, tuple) else (args,)
+    integrand, samples = callback(lambda x: function(x, *args), args, *values), list[float]()
+
+    def plain(x: float) -> Any:
+        samples.append(x)
+        return integrand.value(x)
+
+    return integrand, plain, samples
+
+
+def _require_converged(total: Array, error: float) -> None:
+    if not error <= 1e-5 * np.max(np.abs(total)) + _TOLERANCE:
+        raise refuse(
+            "The integral of the integrand's derivative does not converge.",
+            "Split the integral where the integrand is singular, or substitute so that the singularity does not move.",
+        )
+
+
+def _tightened(options: dict[str, Any]) -> dict[str, Any]:
+    tolerances = {name: min(options.get(name, _TOLERANCE), _TOLERANCE) for name in ("epsabs", "epsrel")}
+    return {**options, **tolerances, "limit": max(options.get("limit", 0), 200), "full_output": True}
+
+
+@defines(integrate.quad, always=True)
+def quad(
+    func: Rule,
+    a: Array,
+    b: Array,
+    args: Any = (),
+    full_output: bool = False,
+    *,
+    complex_func: bool = False,
+    **options: Any,
+) -> Any:
+    if not callable(func):  # a LowLevelCallable
+        return integrate.quad(func, a, b, args, full_output, complex_func=complex_func, **options)
+    if complex_func:
+        function = reach(func)
+        real, imag = (
+            quad(lambda *given, part=part: part(function(*given)), a, b, args, full_output, **options)
+            for part in (np.real, np.imag)
+        )
+        report = ({"real": real[2:], "imag": imag[2:]},) if full_output else ()
+        return real[0] + 1j * imag[0], real[1] + 1j * imag[1], *report
+    integrand, plain, samples = _sampled(func, args, a, b)
+    if options.get("weight") and integrand.depth([a, b, options.get("wvar")]):
+        raise refuse("The limits and wvar of a weighted integral cannot be differentiated.", "Put the weight in func.")
+    limits, options = values_of((a, b)), values_of(options)
+    value, *report = integrate.quad(plain, *limits, (), full_output, **options)
+
+    def integrate_each(function: Rule) -> Array:
+        function, totals = functools.cache(function), []  # the components are sampled at mostly the same points
+        for i in range(function(samples[0]).size):
+            total, error, _, *warning = integrate.quad(lambda x, i=i: function(x)[i], *limits, **_tightened(options))
+            if warning:
+                _require_converged(total, np.inf if "divergent" in warning[0] else error)
+            totals.append(total)
+        return np.array(totals)
+
+    if integrand.is_traced or integrand.depth([a, b]):
+        value = _differentiable(integrand, value, a, b, samples, integrate_each)
+    return value, *report
+
+
+@defines(integrate.quad_vec, always=True)
+def quad_vec(f: Rule, a: Array, b: Array, *, args: Any = (), **options: Any) -> Any:
+    integrand, plain, samples = _sampled(f, args, a, b)
+    limits, options = values_of((a, b)), values_of(options)
+    value, *report = integrate.quad_vec(plain, *limits, **options)
+
+    def integrate_together(function: Rule) -> Array:
+        total, error, _ = integrate.quad_vec(function, *limits, **_tightened({"limit": 10_000, **options}))
+        _require_converged(total, error)
+        return total
+
+    if integrand.is_traced or integrand.depth([a, b]):
+        value = _differentiable(integrand, value, a, b, samples, integrate_together)
+    return value, *report
+
+
+def _limit(limit: Any, *outer: Array) -> Array:
+    return reach(limit)(*outer) if callable(limit) else limit
+
+
+@defines(integrate.dblquad, always=True)
+def dblquad(
+    func: Rule,
+    a: Array,
+    b: Array,
+    gfun: Any,
+    hfun: Any,
+    args: Any = (),
+    epsabs: float = _TOLERANCE,
+    epsrel: float = _TOLERANCE,
+) -> tuple[Array, float]:
+    errors = []
+
+    def inner(x: Array) -> Array:
+        value, error = quad(func, _limit(gfun, x), _limit(hfun, x), (x, *args), epsabs=epsabs, epsrel=epsrel)
+        errors.append(error)
+        return value
+
+    value, error = quad(inner, a, b, epsabs=epsabs, epsrel=epsrel)
+    return value, max([error, *errors])
+
+
+@defines(integrate.fixed_quad, always=True)
+def fixed_quad(func: Rule, a: Array, b: Array, args: Any = (), n: int = 5) -> tuple[Array, None]:
+    if np.isinf(a) or np.isinf(b):
+        raise ValueError("Gaussian quadrature is only available for finite limits.")
+    nodes, weights = special.roots_legendre(n)
+    values = reach(func)((b - a) * (nodes + 1) / 2 + a, *args)
+    return (b - a) / 2 * np.sum(weights * operand(values), axis=-1), None

@@ -1,0 +1,151 @@
+"""Operators with a sparse operand, where that or the other is traced."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..arithmetic import UFUNC_OF_OPERATOR
+from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, reach, shape_of
+from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
+from .sparse_entries import Entries
+from .sparse_matrix import DenseMatrix, Fillable, Sparse, entries_of, fillable, is_sparse, made
+
+_OPERATOR_OF_UFUNC = {ufunc: spelling for spelling, ufunc in UFUNC_OF_OPERATOR.items()}
+# These convert an np.matrix to an array, and give no np.matrix back.
+_TAKE_A_MATRIX = (np.asarray, np.array, np.linalg.det, np.linalg.slogdet, np.linalg.norm, np.linalg.eigvalsh, np.trace)
+
+
+def result_class(function: Rule, *operands: Any) -> Any:
+    """SciPy chooses the class, and checks the shapes, on matrices with at most one entry."""
+
+    def stand_in(matrix: Any) -> Any:
+        corner = np.zeros(int(all(matrix.shape)), int)
+        return Entries(corner, corner, None, matrix.shape).plain(matrix.__class__, corner + 1.0)
+
+    return type(function(*map(stand_in, operands)))
+
+
+def _scaled(matrix: Any, change: Rule) -> Any:
+    if type(matrix) is Sparse:
+        return matrix._with(change(matrix._current().data))
+    entries = entries_of(matrix)
+    return made(type(matrix), entries.with_data(change(entries.data)))
+
+
+def _sum(function: Rule, a: Any, b: Any) -> Any:
+    if is_sparse(a) and is_sparse(b):
+        right = entries_of(b)
+        right = right if function is operator.add else right.with_data(-right.data)
+        return made(result_class(function, a, b), entries_of(a).plus(right))
+    matrix, other = (a, b) if is_sparse(a) else (b, a)
+    if not shape_of(other):
+        if isinstance(other, Tracer) or other != 0:
+            raise NotImplementedError("adding a nonzero scalar to a sparse array is not supported")
+        return _scaled(matrix, operator.neg if function is operator.sub and matrix is b else operator.pos)
+    total = function(*(entries_of(value).dense() if value is matrix else value for value in (a, b)))
+    return DenseMatrix(total) if isinstance(matrix, sparse.spmatrix) else total
+
+
+def _product(a: Any, b: Any) -> Any:
+    if is_sparse(a) and is_sparse(b):
+        return made(result_class(operator.matmul, a, b), entries_of(a).times(entries_of(b)))
+    if not shape_of(a) or not shape_of(b):
+        raise ValueError("Scalar operands are not allowed, use '*' instead")
+    return entries_of(a).times_dense(b) if is_sparse(a) else entries_of(b).transposed().times_dense(a.T).T
+
+
+def _each(function: Rule, matrix: Any, other: Any) -> Any:
+    """`function` of each entry and the number in its place in `other`, for a product or a quotient."""
+    if not shape_of(other):
+        return _scaled(matrix, lambda data: function(data, other))
+    entries = entries_of(matrix)
+    if is_sparse(other) and other.shape == matrix.shape:
+        return made(result_class(lambda a, b: a.multiply(b), matrix, other), entries.times_each(entries_of(other)))
+    other = entries_of(other).dense() if is_sparse(other) else other
+    if np.broadcast_shapes(other.shape, matrix.shape) != matrix.shape:
+        raise no_rule("broadcasting a sparse matrix to a larger shape")
+    factors = np.broadcast_to(other, matrix.shape)[entries.rows, entries.columns]
+    kind = sparse.coo_matrix if isinstance(matrix, sparse.spmatrix) else sparse.coo_array
+    return made(kind, entries.with_data(function(entries.data, factors)))
+
+
+def _prepared(value: Any) -> Any:
+    value = value.matrix if type(value) is Fillable else value
+    return value if is_sparse(value) else value.refused() if type(value) is DenseMatrix else operand(value)
+
+
+def operate(function: Rule, *operands: Any) -> Any:
+    function, (a, b) = _OPERATOR_OF_UFUNC.get(function, function), map(_prepared, operands)
+    if not isinstance(a, Tracer | Wrapper) and not isinstance(b, Tracer | Wrapper):
+        return fillable(function(a, b))
+    matrix, other = (a, b) if is_sparse(a) else (b, a)
+    is_matrix = isinstance(matrix, sparse.spmatrix)  # for which * and ** are matrix products
+    if function in (operator.add, operator.sub):
+        return _sum(function, a, b)
+    if function is operator.matmul or (function is operator.mul and is_matrix and shape_of(other)):
+        return _product(a, b)
+    if function is operator.mul or (function is operator.truediv and not is_sparse(b)):
+        return _each(function, matrix, other)
+    if function is operator.pow and type(a) is Sparse and not is_matrix:
+        return a.power(b)
+    if function is operator.pow and isinstance(b, int | np.integer) and b > 0:
+        return functools.reduce(_product, [a] * (b - 1), a.copy())
+    raise no_rule(f"{function.__name__} of a sparse matrix")
+
+
+@defines((sparse.spmatrix, "dot"), (sparse.sparray, "dot"))
+def dot(matrix: Any, other: Any) -> Any:
+    return operate(operator.matmul if np.ndim(other) else operator.mul, matrix, other)
+
+
+@defines((sparse.spmatrix, "multiply"), (sparse.sparray, "multiply"))
+def multiply(matrix: Any, other: Any) -> Any:
+    return _each(operator.mul, _prepared(matrix), _prepared(other))
+
+
+def _scale_in_place(function: Rule) -> Rule:
+    def method(self: Any, other: Array) -> Any:
+        if shape_of(other):
+            return NotImplemented
+        result = operate(function, self, other)
+        if type(self) is Fillable:
+            self.matrix = result.matrix if type(result) is Fillable else result
+        else:
+            self._entries = result._entries
+        return self
+
+    return method
+
+
+for _wrapper in (Sparse, Fillable):
+    for _name in ("add", "sub", "mul", "matmul", "truediv", "pow"):
+        _function = getattr(operator, _name)
+        setattr(_wrapper, f"__{_name}__", lambda self, other, function=_function: operate(function, self, other))
+        setattr(_wrapper, f"__r{_name}__", lambda self, other, function=_function: operate(function, other, self))
+    for _name in ("mul", "truediv"):
+        setattr(_wrapper, f"__i{_name}__", _scale_in_place(getattr(operator, _name)))
+    _wrapper.__neg__ = lambda self: operate(operator.mul, self, -1)  # type: ignore[attr-defined]
+    _wrapper.__abs__ = lambda self: made(  # type: ignore[attr-defined]
+        self.__class__, (entries := entries_of(self).canonical()).with_data(abs(entries.data))
+    )
+Sparse.dot = lambda self, other: dot(self, other)  # type: ignore[attr-defined]
+Sparse.multiply = lambda self, other: multiply(self, other)  # type: ignore[attr-defined]
+OPERAND_HANDLERS[sparse.spmatrix] = OPERAND_HANDLERS[sparse.sparray] = operate
+
+
+def _intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Library code gets the matrix inside a `Fillable`, and a `DenseMatrix` only where an array means the same."""
+    kinds = {*map(type, args), *map(type, kwargs.values())}
+    if DenseMatrix in kinds and function not in _TAKE_A_MATRIX and str(function.__module__).startswith("numpy"):
+        if function is not np.linalg.solve or type(args[1]) is DenseMatrix:
+            DenseMatrix.refused(args[0])
+    if Fillable not in kinds:
+        return NotImplemented
+    opened = lambda value: value.matrix if type(value) is Fillable else value
+    return reach(function)(*map(opened, args), **{name: opened(value) for name, value in kwargs.items()})
+
+
+INTERCEPTORS.append(_intercept)
