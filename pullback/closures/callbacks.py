@@ -23,12 +23,20 @@ from .trials import Trial, current_trial
 
 Source = tuple[Array, int | None]  # a value under a tape, and its node
 
+# Operations that decide something inside, each with what it decides. `x / abs(x)` jumps too.
+_DECIDE: dict[str, Rule] = {
+    "remainder": np.floor_divide,
+    "fmod": lambda a, b: np.trunc(np.divide(a, b)),
+    "copysign": lambda a, b: np.signbit(b),
+    **dict.fromkeys(("absolute", "fabs", "arctan2", "heaviside"), lambda x, *others: np.signbit(x)),
+}
+
 
 def _layers(value: Any) -> Iterator[tuple[Tape, Array, int]]:
     """Each open tape on which `value` depends on the arguments, with the value under it and its node."""
     value = Tape.revived(shadows.load(value))
-    if isinstance(value, list | tuple):
-        for part in value:
+    if isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
             yield from _layers(part)
     while isinstance(value, Traced):
         tape, (value, node) = value._trace, value._read()
@@ -98,6 +106,8 @@ class TapeCallback(callbacks.Callback):
             is_first = not reads.kept
             reads.spans += [entries[0][0], entries[-1][0] + 1]
             for entry in entries:
+                if decide := _DECIDE.get(entry[1].name):
+                    trial.decisions.append(np.asarray(decide(*plain(entry[3]))).tobytes())
                 for parent, value in zip(entry[2], entry[3]):
                     if parent not in own:
                         reads.note(parent, value)

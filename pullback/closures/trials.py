@@ -29,7 +29,7 @@ class Trial:
         return self.outer_entries_for(tape)
 
     def outer_entries_for(self, tape: Any) -> list[Any]:
-        return tape.entries if self.outer is None else self.outer.entries_for(tape)  # type: ignore[no-any-return]
+        return tape.entries if self.outer is None else self.outer.entries_for(tape)
 
 
 current_trial: ContextVar[Trial | None] = ContextVar("current_trial", default=None)

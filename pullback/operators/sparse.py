@@ -97,7 +97,8 @@ class SparseDerivative:
 
     def __init__(self, derived: Derived, mode: str, sparsity: Any) -> None:
         self.function, self.wrt, self.mode = derived.function, derived.wrt, mode
-        self.is_hessian, self.sparsity = mode == "hessian", None
+        self.is_hessian = mode == "hessian"
+        self.sparsity: Any = None
         if sparsity is not None:
             shape = np.shape(sparsity)
             if len(shape) != 2 or (self.is_hessian and shape[0] != shape[1]):

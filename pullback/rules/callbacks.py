@@ -86,11 +86,13 @@ def callback(function: Rule, *values: Any, keeps_stores: bool = False) -> Callba
     With `keeps_stores`, a call that writes into a traced array from outside does leave a trace.
     """
     trace = current_trace.get() or top_trace(*values)
-    return Callback(function) if trace is None else trace.callback(function, keeps_stores)  # type: ignore[no-any-return]
+    return Callback(function) if trace is None else trace.callback(function, keeps_stores)
 
 
 def values_of(value: Any) -> Any:
     """The plain numbers and arrays, to hand to a solver."""
+    if type(value) is dict:
+        return {key: values_of(part) for key, part in value.items()}
     return on_values(lambda *given: given)(unwrapped(value))[0]
 
 
@@ -136,7 +138,7 @@ def advanced(function: Callback, slope: Rule, t: Array, y: Array, step: Array) -
     k1 = slope(t, y)
     order = function.depth([y, step, k1])
     if order == 1:
-        return y + step * k1
+        return y + step * values_of(k1)  # k1 itself may have an infinite slope, as at a turning point
     if order > 4:
         raise refuse("Derivatives in a limit of integration stop at the fourth order.", "Substitute a fixed interval.")
     k2 = slope(t + step / 2, y + step / 2 * k1)

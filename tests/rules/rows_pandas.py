@@ -103,6 +103,7 @@ ROWS = [
     table_row(lambda a: numbers((a * XY).rolling(2, center=True).sum(), (a * XY).expanding(2).sum()), normal()),
     table_row(lambda a: numbers((a * GAPPY).expanding().mean(), (a * XY).ewm(span=3, adjust=False).mean()), normal()),
     table_row(lambda a: numbers(GAPPY.ewm(alpha=a).mean(), GAPPY.ewm(halflife=a, ignore_na=True).mean()), 0.4),
+    table_row(lambda a: a * np.array([X.between(-a, a).sum(), X.gt(a).sum(), (X > a).sum()]), 0.3),
     table_row(assigned, normal(), normal(6)),
     table_row(stored_cells, normal(), normal(4)),
     table_row(stored_elements, normal(), normal(6)),

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import scipy.sparse as sp
 from sample_calls import complex_normal, normal, positive, row, well_conditioned
@@ -59,7 +61,25 @@ def through_storage(v):
     return listed.data * listed.row, by_column.T.data, built(v).data, again.toarray(), v * listed.nnz
 
 
+def into_scipy_s_own(v):
+    replaced, filled = FIXED.copy(), OLD.copy()
+    replaced.data = v * FIXED.data
+    filled.data[:] = v**2 * OLD.data
+    return linalg.spsolve(replaced, np.ones(3)), linalg.spsolve(filled, np.ones(3)), filled @ v[:3]
+
+
+def changed_in_place(v):
+    scaled, listed = built(v, sp.csr_matrix), sp.lil_matrix((3, 3))
+    names, kept = [scaled, listed], copy.deepcopy(scaled)
+    scaled *= v[0]
+    listed += scaled
+    listed /= v[1]
+    return *dense(*names, kept.getrow(2), kept.getcol(0)), np.sum(kept), np.ravel(kept.sum(axis=0))
+
+
 ROWS = [
+    sparse_row(into_scipy_s_own, positive(5)),
+    sparse_row(changed_in_place, positive(6)),
     sparse_row(lambda x, m: [FIXED @ x, x @ OLD, WIDE @ m, m.T @ WIDE.T, OLD * x, x * OLD], normal(3), normal(3, 2)),
     sparse_row(lambda x: [FIXED.dot(x), OLD.dot(x), *dense(FIXED.multiply(x), OLD.multiply(x[:, None]))], normal(3)),
     sparse_row(lambda a, x: dense(a * FIXED, OLD / a, FIXED * x, x * FIXED, FIXED / x), positive(), positive(3)),

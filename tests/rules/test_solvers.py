@@ -111,6 +111,9 @@ def test_trial_evaluations_leave_the_tape():
     [
         lambda a: final(lambda t, y: 1.0 if t < a else 0.0, [0.0]),
         lambda a: final(lambda t, y: np.where(y > 0.16, 2 * a, a), [0.0]),
+        lambda a: final(lambda t, y: t % a, [0.0], 0.7),
+        lambda a: final(lambda t, y: math.copysign(1, t - a), [0.0]),
+        lambda a: final(lambda t, y: (t - a) / (abs(t - a) + 1e-300), [0.0]),
         lambda a: integrate.quad(lambda x: a if x < a else 0.0, 0, 1)[0],
     ],
 )
@@ -165,6 +168,11 @@ def test_dense_solution_of_an_equation_that_has_changed():
 
     with pytest.raises(pb.NotDifferentiableError, match="has changed"):
         pb.gradient(f, 0.5)
+
+
+def test_limit_at_a_turning_point():
+    area = lambda r: integrate.quad(lambda x: math.sqrt(r * r - x * x), 0, r)[0]
+    assert_allclose(pb.gradient(area, 2.0), math.pi, rtol=1e-8)
 
 
 def test_derivative_that_cannot_be_integrated():
@@ -240,6 +248,8 @@ def test_point_that_is_not_a_root(f, operator):
     [
         lambda a: optimize.minimize(lambda x: (x[0] - a) ** 2, [0.0]).x[0],
         lambda a: optimize.minimize(lambda x, a: (x[0] - a) ** 2, [0.0], args=(a,)).fun,
+        lambda a: optimize.minimize(lambda x, p: (x[0] - p["a"]) ** 2, np.zeros(1), ({"a": a},)).x[0],
+        lambda a: optimize.fminbound(lambda x: x if x > a else 9.0, 0, 2),
         lambda a: optimize.minimize_scalar(lambda x: (x - a) ** 2).x,
         lambda a: optimize.least_squares(fun=lambda x: x - a, x0=[0.0]).x[0],
         lambda a: optimize.curve_fit(lambda t, c: c * t, [1.0, 2.0], [a, a])[0][0],

@@ -1,6 +1,7 @@
 """Calls and stores that mix pandas objects with traced values."""
 
 import functools
+from collections.abc import Iterable
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
+from ..callbacks import values_of
 from ..op import Rule, Tracer, carried, operand, reach, refuse, shape_of, top_trace, unwrapped
 from ..table import INTERCEPTORS, defines, definition_of, discrete, method_definition
 from .column import Column, ColumnDtype
 from .labelled import LABELLED, for_pandas, is_traced, labelled, promoted, tidied
+from .statistics import unsupported
 
 # NumPy hands these to the method of the same name, so they have pandas' meaning.
 _DELEGATED = frozenset(
@@ -19,6 +22,7 @@ _DELEGATED = frozenset(
     for name in "sum mean prod max min amax amin std var cumsum cumprod round around any all argmax argmin "
     "take repeat squeeze transpose".split()
 )
+_COMPARING = "lt le gt ge eq ne between isin searchsorted cut".split()
 _ARITHMETIC = "add sub mul div truediv floordiv mod pow".split()
 # These put their argument's numbers among the object's own.
 _MIXING = {
@@ -41,6 +45,10 @@ def _constructed(kind: Any, data: Any = None, *args: Any, **options: Any) -> Any
     return tidied(kind(data, *args, **options))
 
 
+def _compared(values: Iterable[Any]) -> list[Any]:
+    return [values_of(value) if isinstance(value, Tracer) else value for value in values]
+
+
 def _pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if function is pd.Series or function is pd.DataFrame:
         return _constructed(function, *args, **kwargs)
@@ -58,8 +66,15 @@ def _pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict
         if is_in_place:
             owner._update_inplace(result)
         return owner if is_in_place else result
-    if any(isinstance(value, Tracer) and len(value.shape) > 1 for value in (*args, *kwargs.values())):
-        raise refuse(f"pandas' {function.__name__} is given a differentiated matrix.", "Give it a DataFrame of it.")
+    if function.__name__ in _COMPARING:
+        return function(*_compared(args), **dict(zip(kwargs, _compared(kwargs.values()))))
+    takes_numbers = function.__name__ in ("insert", "map", "get")
+    for value in (*args, *kwargs.values()):
+        parts = value.values() if type(value) is dict else [value]
+        if not takes_numbers and any(isinstance(part, Tracer) and not part.shape for part in parts):
+            raise unsupported(f"{function.__name__} with a differentiated number")
+        if isinstance(value, Tracer) and len(value.shape) > 1:
+            raise refuse(f"pandas' {function.__name__} is given a differentiated matrix.", "Give it a DataFrame of it.")
     return tidied(function(*map(for_pandas, args), **for_pandas(kwargs)))
 
 

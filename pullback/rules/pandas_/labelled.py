@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import array
+from ..in_place import OPERATOR_OF_IN_PLACE
 from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, operand, refuse, shape_of, top_trace
 from ..table import OPERAND_HANDLERS, defines
 from .column import Column, ColumnDtype, as_column, numbers_of
 
 LABELLED = (pd.Series, pd.DataFrame)
-_OF_IN_PLACE = {
-    getattr(operator, f"i{name}"): getattr(operator, name)
-    for name in "add sub mul truediv floordiv mod pow matmul".split()
-}
 
 
 def _columns(frame: Any) -> list[Any]:
@@ -51,7 +48,7 @@ def array_of(value: Any) -> Array:
     return np.stack([*map(array_of, _columns(value))], axis=1) if isinstance(value, pd.DataFrame) else operand(value)
 
 
-def labelled(values: Array, index: Any = None, columns: Any = None, name: Any = None) -> Any:
+def labelled(values: Array, index: Any = None, columns: Any = None, *, name: Any = None) -> Any:
     """A Series or a DataFrame, which takes `values` for its own."""
     if not isinstance(values, Tracer):
         return pd.Series(values, index, name=name) if values.ndim == 1 else pd.DataFrame(values, index, columns)
@@ -125,8 +122,8 @@ def dot(a: Any, other: Any) -> Any:
 
 def _operate(function: Rule, *operands: Any) -> Any:
     """An operator or a ufunc of a labelled operand and a traced array, which pandas too would pair by position."""
-    if function in _OF_IN_PLACE:
-        operands[0]._update_inplace(_operate(_OF_IN_PLACE[function], *operands))
+    if function in OPERATOR_OF_IN_PLACE:
+        operands[0]._update_inplace(_operate(OPERATOR_OF_IN_PLACE[function], *operands))
         return operands[0]
     if function in (operator.matmul, np.matmul):
         return dot(*operands)

@@ -6,11 +6,18 @@ import numpy as np
 
 from ..callbacks import values_of
 from ..indexing import scatter
-from ..op import Array, refuse
+from ..op import Array, Rule, refuse
 
-_REDUCTIONS = {"prod": np.prod, "min": np.min, "max": np.max, "median": np.median, "any": np.any, "all": np.all}
+_REDUCTIONS: dict[str, Rule] = {
+    "prod": np.prod,
+    "min": np.min,
+    "max": np.max,
+    "median": np.median,
+    "any": np.any,
+    "all": np.all,
+}
 _MOMENTS = ("sum", "mean", "var", "std", "sem")
-_ACCUMULATIONS = {
+_ACCUMULATIONS: dict[str, tuple[Rule, float]] = {
     "cumsum": (np.cumsum, 0.0),
     "cumprod": (np.cumprod, 1.0),
     "cummax": (np.maximum.accumulate, -np.inf),

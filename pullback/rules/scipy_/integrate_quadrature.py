@@ -48,7 +48,7 @@ def _differentiable(
     integrand: Callback, value: Array, a: Array, b: Array, samples: list[float], integrate_plain: Rule
 ) -> Array:
     """The plain `value` of an integral, with its derivatives."""
-    total = np.zeros(np.size(value))
+    total: Array = np.zeros(np.size(value))
     if dtype_of(value).kind == "c":
         raise refuse("This integral is complex.", "Integrate its real and imaginary parts separately.")
     if integrand.is_traced and samples:
@@ -143,30 +143,37 @@ def quad_vec(f: Rule, a: Array, b: Array, *, args: Any = (), **options: Any) -> 
     return value, *report
 
 
-def _limit(limit: Any, *outer: Array) -> Array:
-    return reach(limit)(*outer) if callable(limit) else limit
+def _called(setting: Any, outer: tuple[Array, ...]) -> Any:
+    return reach(setting)(*outer) if callable(setting) else setting
 
 
-@defines(integrate.dblquad, always=True)
-def dblquad(
-    func: Rule,
-    a: Array,
-    b: Array,
-    gfun: Any,
-    hfun: Any,
-    args: Any = (),
-    epsabs: float = _TOLERANCE,
-    epsrel: float = _TOLERANCE,
-) -> tuple[Array, float]:
-    errors = []
+@defines(integrate.nquad, always=True)
+def nquad(func: Rule, ranges: Any, args: Any = None, opts: Any = None) -> tuple[Array, float]:
+    errors, settings = [], opts if isinstance(opts, list | tuple) else [opts or {}] * len(ranges)
 
-    def inner(x: Array) -> Array:
-        value, error = quad(func, _limit(gfun, x), _limit(hfun, x), (x, *args), epsabs=epsabs, epsrel=epsrel)
+    def over(axis: int, *outer: Array) -> Array:
+        inner = func if axis == 0 else functools.partial(over, axis - 1)
+        low, high = _called(ranges[axis], outer)
+        value, error = quad(inner, low, high, outer, **_called(settings[axis], outer))
         errors.append(error)
         return value
 
-    value, error = quad(inner, a, b, epsabs=epsabs, epsrel=epsrel)
-    return value, max([error, *errors])
+    return over(len(ranges) - 1, *(args or ())), max(errors)
+
+
+@defines(integrate.dblquad, always=True)
+def dblquad(func: Rule, a: Array, b: Array, gfun: Any, hfun: Any, args: Any = (), **tolerances: float) -> Any:
+    inner = lambda x, *_: (_called(gfun, (x,)), _called(hfun, (x,)))
+    return nquad(func, [inner, (a, b)], args, tolerances)
+
+
+@defines(integrate.tplquad, always=True)
+def tplquad(
+    func: Rule, a: Array, b: Array, gfun: Any, hfun: Any, qfun: Any, rfun: Any, args: Any = (), **tolerances: float
+) -> Any:
+    inner = lambda y, x, *_: (_called(qfun, (x, y)), _called(rfun, (x, y)))
+    middle = lambda x, *_: (_called(gfun, (x,)), _called(hfun, (x,)))
+    return nquad(func, [inner, middle, (a, b)], args, tolerances)
 
 
 @defines(integrate.fixed_quad, always=True)

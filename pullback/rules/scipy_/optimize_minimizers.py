@@ -8,7 +8,7 @@ from scipy import optimize
 
 from ...errors import name_of
 from ..callbacks import callback, values_of
-from ..op import Rule, reach, refuse
+from ..op import Rule, reach, refuse, unwrapped
 from ..table import defines
 
 _NAMES = (
@@ -31,13 +31,13 @@ def _define_on_constants(solver: Rule) -> None:
     def solve(*args: Any, **options: Any) -> Any:
         objective, args = (args[0], args[1:]) if args else (options.pop(first), ())
         watched = callback(reach(objective), args, *options.values())
-        if watched.depth([*args, *options.values()]):
+        if watched.depth(unwrapped([args, options])):
             raise traced()
 
         @functools.wraps(objective, updated=())  # curve_fit counts the parameters
         def guarded(*given: Any) -> Any:
             result = watched.value(*given)
-            if watched.tracing:
+            if watched.is_traced:
                 raise traced()
             return result
 

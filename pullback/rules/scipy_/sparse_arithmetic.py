@@ -8,14 +8,24 @@ import numpy as np
 from scipy import sparse
 
 from ..arithmetic import UFUNC_OF_OPERATOR
-from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, reach, shape_of
+from ..in_place import OPERATOR_OF_IN_PLACE
+from ..op import CARRIERS, Rule, Tracer, Wrapper, carried, no_rule, operand, reach, refuse, shape_of
 from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
 from .sparse_entries import Entries
-from .sparse_matrix import DenseMatrix, Fillable, Sparse, entries_of, fillable, is_sparse, made
+from .sparse_matrix import DenseMatrix, Fillable, Sparse, class_for, entries_of, fillable, is_sparse, made, traced_data
 
 _OPERATOR_OF_UFUNC = {ufunc: spelling for spelling, ufunc in UFUNC_OF_OPERATOR.items()}
 # These convert an np.matrix to an array, and give no np.matrix back.
-_TAKE_A_MATRIX = (np.asarray, np.array, np.linalg.det, np.linalg.slogdet, np.linalg.norm, np.linalg.eigvalsh, np.trace)
+_TAKE_A_MATRIX = (
+    np.asarray,
+    np.ravel,
+    np.array,
+    np.linalg.det,
+    np.linalg.slogdet,
+    np.linalg.norm,
+    np.linalg.eigvalsh,
+    np.trace,
+)
 
 
 def result_class(function: Rule, *operands: Any) -> Any:
@@ -74,10 +84,37 @@ def _each(function: Rule, matrix: Any, other: Any) -> Any:
 
 def _prepared(value: Any) -> Any:
     value = value.matrix if type(value) is Fillable else value
+    value = value if (held := carried(value)) is None else held
     return value if is_sparse(value) else value.refused() if type(value) is DenseMatrix else operand(value)
 
 
+def _operate_in_place(function: Rule, matrix: Any, other: Any) -> Any:
+    """SciPy scales a matrix in place, and adds to a LIL matrix in place. Otherwise it makes a new one."""
+    result = operate(function, matrix, other)
+    is_scaled = function in (operator.mul, operator.truediv) and not shape_of(other)
+    if not is_scaled and not (matrix.format == "lil" and function in (operator.add, operator.sub)):
+        return result
+    if type(matrix) is Fillable:
+        result = result if is_scaled else made(matrix.__class__, entries_of(result))
+        matrix.matrix = result.matrix if type(result) is Fillable else result
+    elif type(matrix) is Sparse:
+        matrix._entries = entries_of(result) if is_scaled else entries_of(result).canonical()
+        matrix._keys = None
+    elif matrix.format in ("lil", "dok"):
+        raise refuse(
+            f"A {type(matrix).__name__} from outside the function is changed in place by a differentiated value.",
+            "Write `a = a * b` in place of `a *= b`.",
+        )
+    else:
+        held = traced_data(matrix)
+        matrix.data = function(matrix.data if held is None else held, other)  # for the matrix's other names
+        return result
+    return matrix
+
+
 def operate(function: Rule, *operands: Any) -> Any:
+    if function in OPERATOR_OF_IN_PLACE:
+        return _operate_in_place(OPERATOR_OF_IN_PLACE[function], *operands)
     function, (a, b) = _OPERATOR_OF_UFUNC.get(function, function), map(_prepared, operands)
     if not isinstance(a, Tracer | Wrapper) and not isinstance(b, Tracer | Wrapper):
         return fillable(function(a, b))
@@ -106,34 +143,31 @@ def multiply(matrix: Any, other: Any) -> Any:
     return _each(operator.mul, _prepared(matrix), _prepared(other))
 
 
-def _scale_in_place(function: Rule) -> Rule:
-    def method(self: Any, other: Array) -> Any:
-        if shape_of(other):
-            return NotImplemented
-        result = operate(function, self, other)
-        if type(self) is Fillable:
-            self.matrix = result.matrix if type(result) is Fillable else result
-        else:
-            self._entries = result._entries
-        return self
-
-    return method
+def _absolute(matrix: Any) -> Any:
+    entries = entries_of(matrix).canonical()
+    return made(matrix.__class__, entries.with_data(abs(entries.data)))
 
 
+_wrapper: Any
 for _wrapper in (Sparse, Fillable):
     for _name in ("add", "sub", "mul", "matmul", "truediv", "pow"):
         _function = getattr(operator, _name)
         setattr(_wrapper, f"__{_name}__", lambda self, other, function=_function: operate(function, self, other))
         setattr(_wrapper, f"__r{_name}__", lambda self, other, function=_function: operate(function, other, self))
-    for _name in ("mul", "truediv"):
-        setattr(_wrapper, f"__i{_name}__", _scale_in_place(getattr(operator, _name)))
-    _wrapper.__neg__ = lambda self: operate(operator.mul, self, -1)  # type: ignore[attr-defined]
-    _wrapper.__abs__ = lambda self: made(  # type: ignore[attr-defined]
-        self.__class__, (entries := entries_of(self).canonical()).with_data(abs(entries.data))
-    )
+        setattr(_wrapper, f"__i{_name}__", lambda self, other, f=_function: _operate_in_place(f, self, other))
+    _wrapper.__neg__ = lambda self: operate(operator.mul, self, -1)
+    _wrapper.__abs__ = _absolute
 Sparse.dot = lambda self, other: dot(self, other)  # type: ignore[attr-defined]
 Sparse.multiply = lambda self, other: multiply(self, other)  # type: ignore[attr-defined]
 OPERAND_HANDLERS[sparse.spmatrix] = OPERAND_HANDLERS[sparse.sparray] = operate
+
+
+def _carried(matrix: Any) -> Any:
+    return None if traced_data(matrix) is None else made(type(matrix), entries_of(matrix))
+
+
+for _format in ("csr", "csc", "coo", "dia", "bsr"):
+    CARRIERS[class_for(_format, is_matrix=True)] = CARRIERS[class_for(_format, is_matrix=False)] = _carried
 
 
 def _intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -142,9 +176,11 @@ def _intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     if DenseMatrix in kinds and function not in _TAKE_A_MATRIX and str(function.__module__).startswith("numpy"):
         if function is not np.linalg.solve or type(args[1]) is DenseMatrix:
             DenseMatrix.refused(args[0])
+    if Sparse in kinds and function in (np.sum, np.mean, np.transpose):  # NumPy hands these to the methods
+        return getattr(args[0], function.__name__)(*args[1:], **kwargs)
     if Fillable not in kinds:
         return NotImplemented
-    opened = lambda value: value.matrix if type(value) is Fillable else value
+    opened: Rule = lambda value: value.matrix if type(value) is Fillable else value
     return reach(function)(*map(opened, args), **{name: opened(value) for name, value in kwargs.items()})
 
 

@@ -92,9 +92,8 @@ class Entries(NamedTuple):
         return Entries(a.rows[left], a.columns[left], a.data[left] * b.data[right], a.shape)
 
     def kronecker(self, other: Entries) -> Entries:
-        rows, columns = (
-            np.add.outer(self[axis].astype(np.int64) * other.shape[axis], other[axis]).ravel() for axis in (0, 1)
-        )
+        rows = np.add.outer(self.rows.astype(np.int64) * other.shape[0], other.rows).ravel()
+        columns = np.add.outer(self.columns.astype(np.int64) * other.shape[1], other.columns).ravel()
         shape = self.shape[0] * other.shape[0], self.shape[1] * other.shape[1]
         return Entries(rows, columns, np.outer(self.data, other.data).ravel(), shape)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from typing import Any
 
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from ..arrays import array
 from ..indexing import scatter
-from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, refuse, shape_of
+from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, reach, refuse, shape_of
 from .sparse_entries import Entries, Labels, overwritten
 
 FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil", "dok")
@@ -34,7 +35,22 @@ def entries_of(value: Any) -> Entries:
         return value._current()
     if is_sparse(value) and value.ndim != 2:
         raise refuse("A sparse array with other than two axes meets differentiated values.", "Reshape it to a matrix.")
-    return Entries.of_plain(value) if is_sparse(value) else Entries.of_dense(value)
+    if not is_sparse(value):
+        return Entries.of_dense(value)
+    if (data := traced_data(value)) is None:
+        return Entries.of_plain(value)
+    twin = copy.copy(value)
+    twin.data = (labels := Labels()).of(data)
+    entries = Entries.of_plain(twin)
+    return entries.with_data(labels.numbers(entries.data))
+
+
+def traced_data(matrix: Any) -> Array | None:
+    """The traced numbers that were put in the `data` of one of SciPy's own matrices."""
+    if matrix.format in ("lil", "dok"):
+        return None
+    data = reach(operator.getitem)(matrix.data, ...)  # the trace knows which plain arrays have received any
+    return data if isinstance(data, Tracer) else None
 
 
 def made(kind: Any, entries: Entries, is_exact: bool = False) -> Any:
@@ -103,7 +119,7 @@ class Fillable(Wrapper):
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix
 
-    __class__ = property(lambda self: self.matrix.__class__)  # type: ignore[assignment]
+    __class__ = property(lambda self: self.matrix.__class__)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "matrix"), name)
@@ -132,6 +148,8 @@ class Fillable(Wrapper):
     def copy(self) -> Any:
         return Fillable(self.matrix.copy())
 
+    __copy__, __deepcopy__ = copy, lambda self, memo: self.copy()
+
     def __repr__(self) -> str:
         return repr(self.matrix)
 
@@ -154,7 +172,7 @@ class Sparse(Wrapper):
         self._keys: Any = None
         self.shape, self.format, self._is_matrix = entries.shape, format_of(kind), issubclass(kind, sparse.spmatrix)
 
-    __class__ = property(lambda self: self._kind)  # type: ignore[assignment]
+    __class__ = property(lambda self: self._kind)
     dtype = property(lambda self: self._entries.data.dtype)
 
     def _current(self) -> Entries:
@@ -192,6 +210,9 @@ class Sparse(Wrapper):
             return lambda copy=False: self.asformat(name.removeprefix("to"), copy)
         raise no_rule(f"scipy.sparse.{self._kind.__name__}.{name}")
 
+    def _operand(self) -> Array:
+        raise refuse("A differentiated sparse matrix is used where an array is needed.", "Use its .toarray().")
+
     def __repr__(self) -> str:
         return f"<differentiated {self._kind.__name__} of shape {self.shape}>"
 
@@ -201,7 +222,7 @@ class Sparse(Wrapper):
     def asformat(self, format: str | None, copy: bool = False) -> Any:
         if format in (None, self.format):
             return self.copy() if copy else self
-        return made(class_for(format, self._is_matrix), self.copy()._entries, self._is_exact)  # type: ignore[arg-type]
+        return made(class_for(format, self._is_matrix), self.copy()._entries, self._is_exact)
 
     def copy(self) -> Sparse:
         return self._with(self._current().data.copy())
@@ -217,6 +238,7 @@ class Sparse(Wrapper):
         return Sparse(kind, self._current().transposed(), self._is_exact)
 
     conjugate, T, __copy__ = conj, property(transpose), copy
+    __deepcopy__, __array__ = lambda self, memo: self.copy(), lambda self, *args, **kwargs: self._operand()
     real = property(lambda self: self._with(self._current().data.real))
     imag = property(lambda self: self._with(self._current().data.imag))
 
@@ -237,6 +259,12 @@ class Sparse(Wrapper):
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return rearranged(lambda matrix: matrix.reshape(*shape, order=order), self)
+
+    def getrow(self, i: int) -> Any:
+        return rearranged(lambda matrix: matrix.getrow(i), self)
+
+    def getcol(self, j: int) -> Any:
+        return rearranged(lambda matrix: matrix.getcol(j), self)
 
     def sum(self, axis: int | None = None) -> Any:
         entries = self._current()
