@@ -24,8 +24,7 @@ from ..syntax.loader import PerCode
 from ..values.point import Point, Wrt
 from ..values.tangents import real_size
 from .colouring import colour_hessian, colour_jacobian
-from .engines import Derived, Linearize, operate
-from .marking import Differentiable
+from .engines import Derived, Linearize, code_of, operate
 from .matrices import _require_room, gradient_at, sizes_of
 
 MAX_PLANS = 8  # for each function
@@ -107,7 +106,7 @@ class SparseDerivative:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         point = Point(self.function, args, kwargs, self.wrt)
-        plans = self._plans()
+        plans = _plans.get(code_of(self.function), dict)  # the check makes it safe for functions to share these
         key = self.mode, self.sparsity is None, tuple(point.slots), tuple(map(np.shape, point.leaves))
         plan = plans.pop(key, None)
         if self.sparsity is not None:
@@ -120,13 +119,6 @@ class SparseDerivative:
         for stale in [*plans][:-MAX_PLANS]:
             plans.pop(stale, None)
         return self._by_argument(matrix, point)
-
-    def _plans(self) -> dict[Any, Plan]:
-        """By code, so that a lambda made anew for each call shares them. The check makes any sharing safe."""
-        function = self.function
-        while isinstance(function, Differentiable | Derived) or hasattr(function, "func"):
-            function = function.function if isinstance(function, Differentiable | Derived) else function.func
-        return _plans.get(getattr(function, "__code__", function if hasattr(function, "__weakref__") else Plan), dict)
 
     def _recorded(self, point: Point) -> Recording:
         return Recording(gradient_at(Recording, point) if self.is_hessian else point)

@@ -157,6 +157,15 @@ def test_function_runs_once_a_call_and_its_pattern_is_found_once_a_branch(monkey
     assert (len(runs), len(found)) == (5, 2)
 
 
+@pytest.mark.parametrize("operator, f", [(pb.jacobian, looped), (pb.hessian, rosenbrock)])
+def test_later_calls_are_compiled(operator, f, directions):
+    derivative, points = operator(pb.differentiable(f, engine="source"), sparse=True), rng.normal(size=(3, 9))
+    found = [derivative(x).toarray() for x in points]
+    assert len(directions) == 1
+    sweep = operator(pb.differentiable(f, engine="closures"), sparsity=np.ones(found[0].shape))
+    assert_allclose(found, [sweep(x).toarray() for x in points], atol=1e-10)
+
+
 def test_infinite_slope_spoils_no_other_entry():
     for _ in range(2):
         found = pb.jacobian(lambda x: np.sqrt(x[1:]) + x[:-1], np.array([1.0, 0.0, 4.0]), sparse=True)
