@@ -160,3 +160,7 @@ class CannotStage(Exception):
 
 class Fault(Exception):
     """Compiled code met a case that it leaves to the closures engine. It has changed nothing."""
+
+    def __init__(self, reason: str, site: Site | None = None) -> None:
+        super().__init__(reason)
+        self.site = site

@@ -7,7 +7,7 @@ import pytest
 from sample_calls import all_rows
 
 import pullback as pb
-from pullback.values.trees import leaves_of, structure_of
+from pullback.values.trees import leaves_of, structure_of, tangent_from
 
 each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)
 
@@ -30,3 +30,26 @@ def test_value_matches_a_plain_call(row):
 @each_row
 def test_derivatives_match_finite_differences(row):
     pb.check_derivatives(row.function, *copy.deepcopy(row.args), order=row.order)
+
+
+def seeded(value):
+    """A cotangent for `value` with no two entries alike."""
+    rng, structure = np.random.default_rng(0), structure_of(value, "fciu")
+    seeds = [rng.uniform(0.5, 1.5, np.shape(leaf)) * np.isfinite(leaf) for leaf in leaves_of(structure, value)]
+    return tangent_from(structure, value, iter(seeds))
+
+
+@each_row
+@pytest.mark.parametrize("compiled", ["source", "native"])
+def test_compiled_engines_agree_with_closures(row, compiled):
+    if compiled == "native":
+        pytest.importorskip("llvmlite")
+    value, pull = pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
+    function = pb.differentiable(row.function, engine=compiled)
+    if not row.compiles:
+        with pytest.raises(pb.CompileError, match=r"rows_\w+\.py:\d+"):
+            pb.value_with_pullback(function, *copy.deepcopy(row.args))
+        return
+    found, found_pull = pb.value_with_pullback(function, *copy.deepcopy(row.args))
+    assert_same(found, value)
+    assert_same(found_pull(seeded(value)), pull(seeded(value)))

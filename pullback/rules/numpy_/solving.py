@@ -48,13 +48,13 @@ def _cholesky_pullback(g: Array, factor: Array, a: Array) -> Array:
 solve: Op = general(np.linalg.solve, joint=_solve_pullback)  # the right-hand side is always a matrix
 inverse: Op = general(np.linalg.inv, lambda g, y, a: -y.mT @ g @ y.mT)
 cofactors_op = general(cofactors, _cofactors_pullback)
-determinant = general(np.linalg.det, lambda g, y, a: _per_matrix(g) * cofactors_op(a))
-log_determinant = general(log_abs_det, lambda g, y, a: _per_matrix(g) * inverse(a).mT)
+determinant = general(np.linalg.det, lambda g, y, a: per_matrix(g) * cofactors_op(a))
+log_determinant = general(log_abs_det, lambda g, y, a: per_matrix(g) * inverse(a).mT)
 sign_of_determinant = Op("det_sign", det_sign, "discrete")
 cholesky = general(np.linalg.cholesky, _cholesky_pullback)
 
 
-def _per_matrix(g: Array) -> Array:
+def per_matrix(g: Array) -> Array:
     return g[..., None, None] if g.ndim else g
 
 

@@ -1,0 +1,103 @@
+"""Operations with no native form. Machine code describes their operands in a frame, and calls back into Python."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.ir import Fault, Instr, Var
+from ..compiler.staging import ASSUMED
+from ..rules.products import matmul
+
+MAX_VIEWS = 64
+
+
+class Callback:
+    """A scalar takes one word of the frame. An array takes its address, its extents and its strides."""
+
+    def __init__(self, instr: Instr) -> None:
+        self.instr, self.offset, self.words = instr, 0, 0
+        self.fields: list[tuple[Var, int]] = []
+        operands = ir.vars_in((instr.args, tuple(instr.params.values())))
+        for var in [*dict.fromkeys(operands), *instr.outs]:
+            self.fields.append((var, self.words))
+            self.words += 1 + 2 * len(var.shape)
+        self.params = {name: value for name, value in instr.params.items() if name != "unpacks"}
+        self.keeps_operands = instr.op is ir.EFFECT or ir.is_impure(instr)
+
+    def __call__(self, state: State) -> None:
+        instr, values = self.instr, {var: state.read(var, self.offset + 8 * word) for var, word in self.fields}
+        for var in values.keys() - set(instr.outs):
+            if not var.shape:
+                number = values[var][()]
+                values[var] = state.objects[number] if var.dtype == object else number.item() if var.weak else number
+            elif self.keeps_operands:
+                values[var] = values[var].copy()
+        args = ir.map_vars(values.__getitem__, instr.args)
+        if instr.op is ir.EFFECT:
+            return args[0].defer(self.params["action"], *args[1:])  # type: ignore[no-any-return]
+        with np.errstate(all="ignore"):
+            if instr.op is matmul:
+                np.matmul(*args, out=values[instr.outs[0]])
+                return None
+            result = instr.op.evaluate(*args, **{k: ir.map_vars(values.__getitem__, v) for k, v in self.params.items()})
+        for out, part in zip(instr.outs, result if "unpacks" in instr.params else [result], strict=True):
+            if out.dtype == object:
+                state.objects.append(part)
+                part = len(state.objects) - 1
+            elif np.shape(part) != values[out].shape or not np.can_cast(np.result_type(part), out.dtype, "same_kind"):
+                raise Fault(ASSUMED)
+            values[out][...] = part
+        return None
+
+
+class State:
+    """What one running call has to itself: the workspace, and the Python objects that the program handles."""
+
+    def __init__(self, size: int, slots: list[int], callbacks: list[Callback]) -> None:
+        raw = np.zeros(size + 64, np.uint8)
+        self.memory = raw[-raw.ctypes.data % 64 :][:size]
+        self.words, self.floats = self.memory.view(np.int64), self.memory.view(np.float64)
+        self.slots, self.callbacks = slots, callbacks
+        self.objects: list[Any] = []
+        self.views: dict[Any, Any] = {}
+
+    def __call__(self, number: int) -> None:
+        self.callbacks[number](self)
+
+    def read(self, var: Var, offset: int) -> Any:
+        """A view of what the frame describes at `offset`. Making one is slow, so they are remembered."""
+        rank = len(var.shape)
+        key = offset, self.memory[offset : offset + 8 * (1 + 2 * rank)].tobytes() if rank else None
+        if (view := self.views.get(key)) is None:
+            if len(self.views) > MAX_VIEWS + 8 * len(self.callbacks):
+                self.views.clear()
+            dtype = ir.INT if var.dtype == object else var.dtype
+            view = self.views[key] = (
+                self._array(dtype, offset // 8, rank) if rank else np.ndarray((), dtype, self.memory, offset)
+            )
+        return view
+
+    def _array(self, dtype: np.dtype[Any], word: int, rank: int) -> Any:
+        address, *numbers = self.words[word : word + 1 + 2 * rank].tolist()
+        shape, strides = numbers[:rank], [stride * dtype.itemsize for stride in numbers[rank:]]
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        reaches = [stride * (extent - 1) for extent, stride in zip(shape, strides)]
+        before, size = -sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + dtype.itemsize
+        return np.ndarray(shape, dtype, memoryview(_view_of_memory(address - before, size, _WRITABLE)), before, strides)
+
+    def __del__(
+        self, free: Any = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+    ) -> None:  # noqa: B008
+        for slot in self.slots:
+            free(int(self.words[slot // 8]))
+
+
+_WRITABLE = 0x200
+_view_of_memory = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)

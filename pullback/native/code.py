@@ -1,0 +1,193 @@
+"""Writing LLVM IR as text."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+Int: TypeAlias = int | str  # a 64-bit integer: a literal, or the name of a register
+DType: TypeAlias = np.dtype[Any]
+F64, F32, I64, BIT = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype.kind in "biu" or dtype in (F32, F64)
+
+
+def element_type(dtype: DType) -> str:
+    if dtype.kind == "f":
+        return "double" if dtype.itemsize == 8 else "float"
+    return "i1" if dtype.kind == "b" else "i64" if dtype.kind == "O" else f"i{8 * dtype.itemsize}"
+
+
+def llvm_type(dtype: DType, lanes: int = 1) -> str:
+    return element_type(dtype) if lanes == 1 else f"<{lanes} x {element_type(dtype)}>"
+
+
+class Value(NamedTuple):
+    text: str
+    dtype: DType
+    lanes: int = 1
+
+    @property
+    def type(self) -> str:
+        return llvm_type(self.dtype, self.lanes)
+
+    @property
+    def suffix(self) -> str:
+        """How an intrinsic's name spells this type."""
+        element = {"double": "f64", "float": "f32"}.get(name := element_type(self.dtype), name)
+        return element if self.lanes == 1 else f"v{self.lanes}{element}"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+
+def constant(number: Any, dtype: DType, lanes: int = 1) -> Value:
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            text = f"0x{struct.unpack('<Q', struct.pack('<d', dtype.type(number)))[0]:016X}"
+    else:
+        text = ("true" if number else "false") if dtype.kind == "b" else str(int(number))
+    return Value(text, dtype) if lanes == 1 else vector([Value(text, dtype)] * lanes)
+
+
+def vector(constants: list[Value]) -> Value:
+    return Value(f"<{', '.join(map(str, constants))}>", constants[0].dtype, len(constants))
+
+
+class Module:
+    def __init__(self) -> None:
+        self.parts: dict[str, str] = {}  # declarations and functions, by name
+
+    def text(self) -> str:
+        return "\n".join(self.parts.values())
+
+
+class Code:
+    """The body of one function."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.allocas: list[str] = []
+        self.lines: list[Any] = []
+        self.count = 0
+        self.faults: dict[Any, str] = {}  # the label that returns each fault's number, from one
+
+    def fresh(self, prefix: str = "%t") -> str:
+        self.count += 1
+        return f"{prefix}{self.count}"
+
+    def do(self, line: str) -> None:
+        self.lines.append(line)
+
+    def let(self, expression: str) -> str:
+        self.lines.append(f"{(name := self.fresh())} = {expression}")
+        return name
+
+    def like(self, model: Value, expression: str, dtype: DType | None = None) -> Value:
+        return Value(self.let(expression), model.dtype if dtype is None else dtype, model.lanes)
+
+    def gap(self) -> list[str]:
+        """A place here for lines that are not known yet."""
+        self.lines.append(lines := list[str]())
+        return lines
+
+    def text(self) -> str:
+        return "\n".join([*self.allocas, *(line if type(line) is str else "\n".join(line) for line in self.lines)])
+
+    def alloca(self, kind: str) -> str:
+        self.allocas.append(f"{(name := self.fresh())} = alloca {kind}, align 8")
+        return name
+
+    def call(self, result: str, name: str, *args: Any) -> str:
+        """Each argument is a Value, or a type and an operand as one string."""
+        if name not in self.module.parts:
+            kinds = (arg.type if isinstance(arg, Value) else arg.rpartition(" ")[0] for arg in args)
+            self.module.parts[name] = f"declare {result} @{name}({', '.join(kinds)})"
+        expression = f"call {result} @{name}({', '.join(map(str, args))})"
+        return self.let(expression) if result != "void" else self.do(expression) or ""  # type: ignore[func-returns-value]
+
+    def intrinsic(self, name: str, *args: Value) -> Value:
+        return args[0]._replace(text=self.call(args[0].type, f"llvm.{name}.{args[0].suffix}", *args))
+
+    def binary(self, instruction: str, a: Value, b: Value | float) -> Value:
+        b = b if isinstance(b, Value) else constant(b, a.dtype, a.lanes)
+        return self.like(a, f"{instruction} {a}, {b.text}", BIT if instruction[1:4] == "cmp" else None)
+
+    def select(self, condition: Value, a: Value, b: Value | float) -> Value:
+        return self.like(a, f"select {condition}, {a}, {b if isinstance(b, Value) else constant(b, a.dtype, a.lanes)}")
+
+    def recast(self, instruction: str, a: Value, dtype: DType) -> Value:
+        return self.like(a, f"{instruction} {a} to {llvm_type(dtype, a.lanes)}", dtype)
+
+    def splat(self, a: Value, lanes: int) -> Value:
+        if a.lanes == lanes:
+            return a
+        if a.text[0] != "%":
+            return vector([a] * lanes)
+        kind = llvm_type(a.dtype, lanes)
+        first = self.let(f"insertelement {kind} poison, {a}, i32 0")
+        return Value(
+            self.let(f"shufflevector {kind} {first}, {kind} poison, <{lanes} x i32> zeroinitializer"), a.dtype, lanes
+        )
+
+    def lane(self, a: Value, position: int) -> Value:
+        return a if a.lanes == 1 else Value(self.let(f"extractelement {a}, i32 {position}"), a.dtype)
+
+    def assemble(self, parts: list[Value], lanes: int) -> Value:
+        if lanes == 1:
+            return parts[0]
+        whole = Value("zeroinitializer", parts[0].dtype, lanes)
+        for position, part in enumerate(parts):
+            whole = self.like(whole, f"insertelement {whole}, {part}, i32 {position}")
+        return whole
+
+    def any_of(self, mask: Value) -> Value:
+        return mask if mask.lanes == 1 else Value(self.call("i1", f"llvm.vector.reduce.or.{mask.suffix}", mask), BIT)
+
+    def add(self, a: Int, b: Int) -> Int:
+        if type(a) is int and type(b) is int:
+            return a + b
+        return b if a == 0 else a if b == 0 else self.let(f"add i64 {a}, {b}")
+
+    def mul(self, a: Int, b: Int) -> Int:
+        if type(a) is int and type(b) is int:
+            return a * b
+        return 0 if 0 in (a, b) else b if a == 1 else a if b == 1 else self.let(f"mul i64 {a}, {b}")
+
+    def offset(self, pointer: str, distance: Int, kind: str = "i8") -> str:
+        return pointer if distance == 0 else self.let(f"getelementptr {kind}, ptr {pointer}, i64 {distance}")
+
+    def load(self, kind: str, pointer: str) -> str:
+        return self.let(f"load {kind}, ptr {pointer}")
+
+    def fail_if(self, condition: Value, fault: Any) -> None:
+        label, onward = self.faults.setdefault(fault, f"fault{len(self.faults) + 1}"), self.fresh("ok")
+        self.do(f"br {self.any_of(condition)}, label %{label}, label %{onward}, !prof !0\n{onward}:")
+
+    @contextmanager
+    def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
+        then, done = self.fresh("then"), self.fresh("done")
+        self.do(f"br {condition}, label %{then}, label %{done}{', !prof !0' * is_rare}\n{then}:")
+        yield
+        self.do(f"br label %{done}\n{done}:")
+
+    @contextmanager
+    def loop(self, start: Int, stop: Int | None, step: int, running: str | None = None) -> Iterator[str]:
+        """`running` points to a byte that is read before each turn."""
+        before, head, body, latch, done = (self.fresh(name) for name in ("before", "head", "body", "latch", "done"))
+        index, following = self.fresh(), self.fresh()
+        self.do(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
+        self.do(f"{index} = phi i64 [{start}, %{before}], [{following}, %{latch}]")
+        goes_on = "true" if stop is None else self.let(f"icmp {'slt' if step > 0 else 'sgt'} i64 {index}, {stop}")
+        if running is not None:
+            is_running = self.let(f"icmp ne i8 {self.load('i8', running)}, 0")
+            goes_on = self.let(f"and i1 {goes_on}, {is_running}")
+        self.do(f"br i1 {goes_on}, label %{body}, label %{done}\n{body}:")
+        yield index
+        self.do(f"br label %{latch}\n{latch}:\n{following} = add nsw i64 {index}, {step}\nbr label %{head}\n{done}:")

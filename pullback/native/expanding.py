@@ -1,0 +1,210 @@
+"""Rewriting a program in the few operations that have a native form. What is left over becomes a call into Python."""
+
+import math
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.ir import Atom, Block, Index, Instr, Program, Span, Type, Var, type_of
+from ..compiler.simplify import Replay, pruned
+from ..compiler.staging import Staging
+from ..compiler.typing_ import static_size
+from ..rules import reductions, shaping
+from ..rules.arithmetic import OPERATORS
+from ..rules.elementary import sigmoid
+from ..rules.indexing import getitem
+from ..rules.op import Array, Op
+from ..rules.products import matmul
+from . import elements, matrices
+from .code import F32, F64, is_supported
+
+PAD = Op("pad", lambda x, index: None, "discrete")  # (x), index: zeros, with x at that index
+RESERVE = Op("reserve", lambda tape: None, "discrete")  # (tape): cells that make up the tape's next record
+EXPORT = Op("export", np.array, "closure")  # (x): a copy that Python owns
+LARGEST_PRODUCT = 400_000  # multiplications; above this BLAS repays the call
+LONG_SUM = 2048  # a longer float32 sum is accumulated in float64
+SMALLEST_PADDED = 32
+
+
+def _logaddexp(a: Array, b: Array) -> Array:
+    return np.where(a == b, a + math.log(2), np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b))))
+
+
+_FORMULAS: dict[str, Any] = {
+    "logaddexp": _logaddexp,
+    "expit": sigmoid,
+    "deg2rad": lambda x: x * (math.pi / 180),
+    "radians": lambda x: x * (math.pi / 180),
+    "rad2deg": lambda x: x * (180 / math.pi),
+    "degrees": lambda x: x * (180 / math.pi),
+    "xlogy": lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log(y)),
+    "xlog1py": lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log1p(y)),
+}
+_INLINED = frozenset({"sech_squared", "sigmoid", "corrected", "constant"})  # rules' own functions, written in NumPy
+
+
+class Expansion(Replay):
+    def __init__(self, trace: Staging) -> None:
+        super().__init__(trace.builder)
+        self.trace = trace
+        self.pending: dict[Var, Atom] = {}  # what is still to be added into each cell
+
+    def block(self, block: Block) -> None:
+        outer, self.pending = self.pending, {}
+        super().block(block)
+        self._settle([*self.pending])
+        self.pending = outer
+
+    def _settle(self, cells: list[Var]) -> None:
+        for cell in cells:
+            if cell in self.pending:
+                self.builder.store(cell, self.pending.pop(cell), accumulate=True)
+
+    def instruction(self, instr: Instr) -> None:
+        op, args = instr.op, self[instr.args]
+        if op is ir.ADD and self._gathers(args[0], args[1], self[instr.params["index"]]):
+            return None
+        self._settle([*self.pending] if instr.blocks else ir.vars_in(args))
+        if op is ir.EXTENT_IS:
+            return self.define(instr, [True])  # each call into Python checks the shapes of its results
+        if op is ir.NONZERO:
+            return self.define(instr, self._nonzero(args[0]))
+        is_plain = (
+            all(is_supported(type_of(atom).dtype) for atom in (*args, *instr.outs)) if not instr.blocks else False
+        )
+        found = self._expanded(instr, args) if is_plain and len(instr.outs) == 1 else None
+        if found is None:
+            return super().instruction(instr)
+        out = instr.outs[0]
+        return self.define(
+            instr, [self.builder.coerce(self.trace.atom(found), Type(self[out.shape], out.dtype, out.weak))]
+        )
+
+    def _gathers(self, cell: Var, value: Atom, index: Index) -> bool:
+        """Adding into several overlapping windows becomes one pass that reads from each: a stencil's adjoint."""
+        size, builder = static_size(cell.shape), self.builder
+        if size is None or size < SMALLEST_PADDED:
+            return False
+        if index:
+            if not all(type(item) is Span and item.step == 1 and not ir.vars_in(item) for item in index):
+                return False
+            window = tuple(item.count for item in index)
+            if 4 * math.prod(window) < 3 * size:
+                return False
+            whole = builder.coerce(value, Type(window, cell.dtype))
+            (value,) = builder.emit_opaque(PAD, (whole,), {"index": index}, [Type(cell.shape, cell.dtype)])
+        self.pending[cell] = (
+            builder.emit(OPERATORS["add"], (self.pending[cell], value)) if cell in self.pending else value
+        )
+        return True
+
+    def _expanded(self, instr: Instr, args: tuple[Atom, ...]) -> Array | None:
+        op, out, values = instr.op, instr.outs[0], self.trace.wrap_all(args)
+        if op is matmul:
+            return self._product(*values)
+        if op in (shaping.join, shaping.pile):
+            return self._joined(op, args, instr.params["axis"], Type(self[out.shape], out.dtype))
+        if op is reductions.running_total:
+            return self._running_total(values[0].astype(out.dtype), instr.params["axis"])
+        if op is reductions.total and out.dtype == F32:
+            count = static_size(tuple(args[0].shape[axis] for axis in instr.params["axis"]))
+            return None if count is not None and count <= LONG_SUM else op(values[0].astype(F64), **instr.params)
+        if op in matrices.ALGORITHMS and all(x.dtype == out.dtype for x in args):
+            if all(type(n) is int and 0 < n <= matrices.LARGEST for x in args for n in x.shape[-2:]):
+                return matrices.ALGORITHMS[op](self._require, *values)
+        if op.form == "elementwise" and not instr.params and not elements.is_native(instr):
+            name = elements.name_of(instr)
+            formula = op.evaluate if name in _INLINED and type(op.evaluate) is FunctionType else _FORMULAS.get(name)
+            return formula and formula(
+                *(self.trace.wrap(self.builder.coerce(x, Type(type_of(x).shape, out.dtype))) for x in args)
+            )
+        return None
+
+    def _require(self, condition: Array) -> None:
+        self.builder.check(self.trace.atom(np.all(condition)), "a matrix is singular, or not positive definite")
+
+    def _product(self, a: Array, b: Array) -> Array | None:
+        """A sum of products, which fuses with its neighbours like any other."""
+        is_matrices = a.ndim > 1 and b.ndim > 1
+        if (
+            is_matrices
+            and math.prod(n if type(n) is int else 256 for n in (*a._extents[-2:], b._extents[-1])) > LARGEST_PRODUCT
+        ):
+            return None
+        dtype = np.result_type(a.dtype, b.dtype)
+        if b.ndim == 1:
+            return np.sum(a * b, axis=-1, dtype=dtype)
+        return np.sum(a[..., None] * (b if a.ndim == 1 else b[..., None, :, :]), axis=-2, dtype=dtype)
+
+    def _joined(self, op: Op, parts: tuple[Atom, ...], axis: int, kind: Type) -> Array:
+        builder, start = self.builder, 0
+        cell = builder.cell(kind)
+        for part in parts:
+            count = part.shape[axis] if op is shaping.join else 1
+            place = Span(start, count) if op is shaping.join else start
+            builder.store(cell, part, tuple(place if i == axis else Span(0, n) for i, n in enumerate(kind.shape)))
+            start = builder.affine(start, count)
+        return self.trace.wrap(builder.load(cell))
+
+    def _running_total(self, x: Array, axis: int) -> Array:
+        builder, atom = self.builder, self.trace.atom(x)
+        sums, total = (
+            builder.cell(type_of(atom)),
+            builder.cell(Type(atom.shape[:axis] + atom.shape[axis + 1 :], atom.dtype)),
+        )
+        builder.store(total, atom.dtype.type(0))
+        i = builder.open_loop(0, atom.shape[axis], 1)
+        index = tuple(i if k == axis else Span(0, n) for k, n in enumerate(atom.shape))
+        builder.store(
+            total,
+            builder.emit(OPERATORS["add"], (builder.load(total), builder.emit(getitem, (atom,), {"index": index}))),
+        )
+        builder.store(sums, builder.load(total), index)
+        builder.loop(builder.close(), atom.shape[axis], 1)
+        return self.trace.wrap(builder.load(sums))
+
+    def _nonzero(self, mask: Var) -> list[Atom]:
+        builder, trace = self.builder, self.trace
+        flat = np.reshape(trace.wrap(mask), -1)
+        size = flat._extents[0]
+        places, count = builder.cell(Type((size,), ir.INT)), builder.cell(Type((), ir.INT, True))
+        count.bounds = (0, size)
+        builder.store(count, 0)
+        i = builder.open_loop(0, size, 1)
+        builder.store(places, i, (builder.load(count),))
+        builder.store(count, trace.atom(trace.wrap(builder.load(count)) + flat[trace.wrap(i)]))
+        builder.loop(builder.close(), size, 1)
+        found = builder.load(count)
+        rest, indices = trace.wrap(builder.load(places, (Span(0, found),))), []
+        for extent in trace.wrap_all(mask.shape[:0:-1]):
+            rest, indices = rest // extent, [rest % extent, *indices]
+        return [found, *map(trace.atom, [rest, *indices])]
+
+
+def expanded(program: Program) -> Program:
+    expansion = Expansion(Staging())
+    expansion.block(program.body)
+    outputs = [
+        expansion.builder.append(EXPORT, (atom,), kinds=[Type((), ir.OBJECT)])[0]
+        if static_size(type_of(atom).shape) is None
+        else atom
+        for atom in expansion[tuple(program.outputs)]
+    ]
+    program = pruned(replace(program, body=expansion.builder.scopes[0].body, outputs=outputs))
+    return replace(program, body=_with_records(program.body))
+
+
+def _with_records(block: Block) -> Block:
+    """A push becomes stores into the tape's next record, which can fuse with what computes the values."""
+    body = []
+    for instr in block:
+        if instr.op is ir.PUSH:
+            cells = tuple(Var(type_of(value)) for value in instr.args[1:])
+            body.append(Instr(RESERVE, instr.args[:1], {}, cells, site=instr.site))
+            body += [Instr(ir.STORE, pair, {"index": ir.WHOLE}) for pair in zip(cells, instr.args[1:])]
+        else:
+            body.append(replace(instr, blocks=tuple(map(_with_records, instr.blocks))) if instr.blocks else instr)
+    return body

@@ -1,0 +1,304 @@
+"""A program as one LLVM function: its blocks, cells and tapes, with kernels for the arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.integers import greatest
+from ..compiler.ir import Atom, Block, Instr, Var, type_of
+from ..compiler.typing_ import REDUCTIONS, static_size
+from ..rules import reductions
+from . import elements
+from .callbacks import Callback
+from .code import BIT, I64, Code, Int, Value, constant
+from .expanding import RESERVE
+from .fusion import TINY, Plan, is_expression, is_reduction, space_of
+from .graphs import Coordinate, Graph, Node
+from .kernels import Kernel
+from .memory import Memory, Workspace, bytes_of, dense
+from .nests import Nest, Statement
+
+PYTHON_RAISED = "Python raised an exception"
+WORK_BETWEEN_POLLS = 1 << 22  # operations between looks for Ctrl-C
+_COMBINES = {
+    reductions.total: ("add", 0),
+    reductions.product: ("multiply", 1),
+    reductions.largest: ("maximum", -math.inf),
+    reductions.smallest: ("minimum", math.inf),
+    reductions.any_true: ("maximum", 0),
+    reductions.all_true: ("minimum", 1),
+}
+
+
+def _turns(loop: Instr) -> int | None:
+    start, stop = loop.args[:2]
+    most = None if stop is None else greatest(stop if loop.params["step"] > 0 else start)
+    return None if most is None else abs(most) + (abs(start) if type(start) is int else 0)
+
+
+def _work(block: Block) -> float:
+    """A generous guess at the operations in one run of a block."""
+    total = 1.0
+    for instr in block:
+        turns = (_turns(instr) or 1000) if instr.op is ir.LOOP else 1
+        sizes = [static_size(var.shape) for var in (*instr.outs, *instr.reads())]
+        total += turns * sum(map(_work, instr.blocks)) + max((100_000 if n is None else n for n in sizes), default=1)
+    return total
+
+
+class Lowering:
+    def __init__(self, code: Code, workspace: Workspace, width: int, dispatcher: str) -> None:
+        self.code, self.workspace, self.width, self.dispatcher = code, workspace, width, dispatcher
+        self.scalars: dict[Var, Value] = {}
+        self.memories: dict[Var, Memory] = {}
+        self.lazy: dict[Var, Instr] = {}
+        self.pieces: dict[Var, tuple[int, int]] = {}  # of the workspace, to give back after the last use
+        self.cursors: dict[Var, tuple[int, str]] = {}  # a tape's or a reader's slot, and where its offset is held
+        self.constants: list[Any] = []
+        self.callbacks: list[Callback] = []
+
+    def scalar(self, atom: Atom) -> Value:
+        return self.scalars[atom] if type(atom) is Var else constant(atom, type_of(atom).dtype)
+
+    def integer(self, atom: Atom) -> Int:
+        return elements.converted(self.code, self.scalars[atom], I64).text if type(atom) is Var else int(atom)
+
+    def extents(self, shape: Sequence[Atom]) -> list[Int]:
+        return [*map(self.integer, shape)]
+
+    def allocate(self, var: Var) -> Memory:
+        code, size, extents = self.code, static_size(var.shape), self.extents(var.shape)
+        if size is None:
+            pointer = self.workspace.ensure(self.workspace.slot(), bytes_of(code, var.dtype, extents))
+        elif size <= TINY:
+            element = Memory("", var.dtype, ()).element
+            pointer = code.alloca(f"[{size} x {element}]" if size != 1 else element)
+        else:
+            self.pieces[var] = self.workspace.take(size * var.dtype.itemsize)
+            pointer = self.workspace.at(self.pieces[var][0])
+        self.memories[var] = dense(code, pointer, var.dtype, extents)
+        return self.memories[var]
+
+    def block(self, block: Block) -> None:
+        plan = Plan(block)
+        self.lazy.update(plan.lazy)
+        defined = {out for instr in block for out in instr.outs}
+        last_use = {
+            var: plan.group_of[instr]
+            for instr in sorted(plan.needs, key=plan.group_of.__getitem__)
+            for var in plan.needs[instr]
+        }
+        for at, group in enumerate(plan.groups):
+            if group.space is not None:
+                self._kernel(group.space, group.statements)
+            for instr in group.after if group.space is not None else [*group.statements, *group.after]:
+                self._instruction(instr)
+            for var in [var for var in self.pieces if var in defined and last_use.get(var, 0) <= at]:
+                self.workspace.free.append(self.pieces.pop(var))
+
+    def _instruction(self, instr: Instr) -> None:
+        code, op, args = self.code, instr.op, instr.args
+        if elements.is_native(instr):
+            dtypes = elements.operand_dtypes(instr)
+            values = [
+                constant(x, t) if type(x) is not Var else elements.converted(code, self.scalars[x], t)
+                for x, t in zip(args, dtypes)
+            ]
+            self.scalars[instr.outs[0]] = elements.compute(code, instr, values)
+        elif is_expression(instr) or is_reduction(instr) or op in (ir.STORE, ir.ADD):
+            self._kernel(space_of(instr), [instr])
+        elif op is ir.CELL:
+            self.allocate(instr.outs[0])
+        elif op is ir.CONSTANT:
+            self.constants.append(value := instr.params["value"])
+            self.memories[instr.outs[0]] = dense(
+                code, code.let(f"inttoptr i64 {value.ctypes.data} to ptr"), value.dtype, value.shape, True
+            )
+        elif op is ir.CHECK:
+            holds = elements.converted(code, self.scalar(args[0]), BIT)
+            code.fail_if(code.binary("xor", holds, 1), (instr.params["reason"], instr.site))
+        elif op is ir.LOOP:
+            self._loop(instr)
+        elif op is ir.IF:
+            condition = elements.converted(code, self.scalar(args[0]), BIT)
+            labels = [code.fresh(name) for name in ("then", "else", "merge")]
+            code.do(f"br {condition}, label %{labels[0]}, label %{labels[1]}")
+            for label, block in zip(labels, instr.blocks):
+                code.do(f"{label}:")
+                self.block(block)
+                code.do(f"br label %{labels[2]}")
+            code.do(f"{labels[2]}:")
+        elif op in (ir.TAPE, ir.READER):
+            slot, start = (
+                (self.workspace.slot(), "0")
+                if op is ir.TAPE
+                else (self.cursors[args[0]][0], code.load("i64", self.cursors[args[0]][1]))
+            )
+            self.cursors[instr.outs[0]] = slot, code.alloca("i64")
+            code.do(f"store i64 {start}, ptr {self.cursors[instr.outs[0]][1]}")
+        elif op in (RESERVE, ir.POP):
+            self._reserve(instr) if op is RESERVE else self._pop(instr)
+        elif op is not ir.KEEP:
+            self._call_python(instr)
+
+    def _loop(self, instr: Instr) -> None:
+        code, (start, stop, *running), step = self.code, instr.args, instr.params["step"]
+        first, end = self.integer(start), None if stop is None else self.integer(stop)
+        if instr.params["backwards"]:
+            assert end is not None
+            last = code.add(end, -1 if step > 0 else 1)
+            if abs(step) > 1:
+                distance = code.let(f"sub i64 {last}, {first}")
+                is_empty = code.let(f"icmp {'slt' if step > 0 else 'sgt'} i64 {distance}, 0")
+                aligned = code.let(f"sub i64 {last}, {code.let(f'srem i64 {distance}, {step}')}")
+                last = code.let(f"select i1 {is_empty}, i64 {last}, i64 {aligned}")
+            first, end, step = last, code.add(first, -1 if step > 0 else 1), -step
+        work, turns = _work(instr.blocks[0]), _turns(instr)
+        with code.loop(first, end, step, self.memories[running[0]].pointer if running else None) as index:
+            self.scalars[instr.outs[0]] = Value(index, I64)
+            if turns is None or turns * work > WORK_BETWEEN_POLLS:
+                period = 1 << int(WORK_BETWEEN_POLLS // work * abs(step)).bit_length()
+                phase = code.let(f"and i64 {index}, {period - 1}")
+                with code.when(Value(code.let(f"icmp sge i64 {phase}, {period - abs(step)}"), BIT), is_rare=True):
+                    status = code.call("i32", "PyErr_CheckSignals")
+                    code.fail_if(Value(code.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
+            self.block(instr.blocks[0])
+
+    @staticmethod
+    def _record(fields: Sequence[Var]) -> list[Var]:
+        """The scalars come last, because the sizes of the arrays may be among them and a record is read backwards."""
+        return sorted(fields, key=lambda var: not var.shape)
+
+    def _reserve(self, instr: Instr) -> None:
+        code, (slot, cursor) = self.code, self.cursors[instr.args[0]]
+        offsets: list[Int] = [0]
+        for cell in (fields := self._record(instr.outs)):
+            offsets.append(code.add(offsets[-1], bytes_of(code, cell.dtype, self.extents(cell.shape))))
+        start = code.load("i64", cursor)
+        code.do(f"store i64 {(end := code.add(start, offsets[-1]))}, ptr {cursor}")
+        record = code.offset(self.workspace.ensure(slot, end), start)
+        for cell, offset in zip(fields, offsets):
+            self.memories[cell] = dense(code, code.offset(record, offset), cell.dtype, self.extents(cell.shape))
+
+    def _pop(self, instr: Instr) -> None:
+        code, (slot, cursor) = self.code, self.cursors[instr.args[0]]
+        base, offset = code.load("ptr", self.workspace.at(slot)), code.load("i64", cursor)
+        for var in reversed(self._record(instr.outs)):
+            extents = self.extents(var.shape)
+            offset = code.let(f"sub i64 {offset}, {bytes_of(code, var.dtype, extents)}")
+            self.memories[var] = dense(code, code.offset(base, offset), var.dtype, extents)
+            if not var.shape:
+                self._take_scalar(var)
+        code.do(f"store i64 {offset}, ptr {cursor}")
+
+    def _take_scalar(self, var: Var) -> None:
+        memory = self.memories.pop(var)
+        value = self.code.load(memory.element, memory.pointer)
+        self.scalars[var] = Value(self.code.let(f"icmp ne i8 {value}, 0") if var.dtype == BIT else value, var.dtype)
+
+    def put_scalar(self, value: Value, pointer: str) -> None:
+        self.code.do(
+            f"store {self.code.recast('zext', value, np.dtype(np.uint8)) if value.dtype == BIT else value}, ptr {pointer}"
+        )
+
+    def _kernel(self, space: Sequence[Atom], instrs: list[Instr]) -> None:
+        graph, statements = Graph(self, space), []
+        for instr in instrs:
+            if instr.op in (ir.STORE, ir.ADD):
+                cell = instr.args[0]
+                target = graph.place(self.memories[cell], graph.inside(cell, instr, graph.everywhere))
+                value = graph.as_type(instr.args[1], graph.everywhere, cell.dtype)
+                statements.append(Statement(target, value, "add" if instr.op is ir.ADD else None))
+            elif instr.op in REDUCTIONS:
+                statements.append(self._reduction(graph, instr))
+            else:
+                graph.define(instr.outs[0], value := graph.result_of(instr, graph.everywhere))
+                statements.append(Statement(graph.place(self.allocate(instr.outs[0]), graph.everywhere), value))
+        nodes = _used(graph.nodes, statements)
+        kernel = Kernel(self.code, Nest(self.code, self.extents(space), nodes, statements, self.width), nodes)
+        for instr, statement in zip(instrs, statements):
+            if statement.start is not None and not kernel.is_written_once(statement):
+                start = statement.target.memory.dtype.type(statement.start)
+                self._kernel(instr.outs[0].shape, [Instr(ir.STORE, (instr.outs[0], start), {"index": ir.WHOLE})])
+        kernel.emit()
+        for out in (out for instr in instrs for out in instr.outs if not out.shape):
+            self._take_scalar(out)
+
+    def _reduction(self, graph: Graph, instr: Instr) -> Statement:
+        (source,), (out,), axes = instr.args, instr.outs, instr.params["axis"]
+        combines, start = _COMBINES[instr.op]
+        if math.isinf(start):
+            for extent in self.extents([source.shape[axis] for axis in axes]):
+                self.code.fail_if(
+                    Value(self.code.let(f"icmp eq i64 {extent}, 0"), BIT), ("an empty array has no extreme", instr.site)
+                )
+            if out.dtype.kind != "f":
+                start = (
+                    start > 0 if out.dtype == BIT else np.iinfo(out.dtype).max if start > 0 else np.iinfo(out.dtype).min
+                )
+        where = [
+            Coordinate() if axis in axes else at
+            for axis, at in enumerate(graph.everywhere)
+            if instr.params["keepdims"] or axis not in axes
+        ]
+        value = graph.as_type(source, graph.everywhere, out.dtype)
+        is_product = (
+            combines == "add"
+            and out.dtype.kind == "f"
+            and value.kind == "compute"
+            and elements.name_of(value.detail) == "multiply"
+        )
+        return Statement(
+            graph.place(self.allocate(out), tuple(where)), value, combines, start, value.children if is_product else ()
+        )
+
+    def _view(self, var: Var) -> Memory:
+        """The memory that a view shows."""
+        graph = Graph(self, var.shape)
+        node = graph.element(var, graph.everywhere)
+        if node.kind == "value":  # a broadcast number
+            self.put_scalar(node.detail, pointer := self.code.alloca("i64"))
+            return Memory(pointer, var.dtype, (0,) * len(var.shape))
+        place = node.detail
+        return Memory(
+            self.code.offset(place.memory.pointer, place.offset, place.memory.element), var.dtype, place.strides
+        )
+
+    def _call_python(self, instr: Instr) -> None:
+        """Describe the operands and results in a frame of words, and let a Callback do the work."""
+        code, callback = self.code, Callback(instr)
+        callback.offset = self.workspace.take(8 * callback.words, is_reusable=False)[0]
+        self.callbacks.append(callback)
+        for var, word in callback.fields:
+            pointer = self.workspace.at(callback.offset + 8 * word)
+            if not var.shape:
+                if var in instr.outs:
+                    self.memories[var] = Memory(pointer, var.dtype, ())
+                else:
+                    self.put_scalar(self.scalars[var], pointer)
+                continue
+            memory = self.allocate(var) if var in instr.outs else self._view(var)
+            code.do(f"store ptr {memory.pointer}, ptr {pointer}")
+            for at, number in enumerate([*self.extents(var.shape), *memory.strides], 1):
+                code.do(f"store i64 {number}, ptr {code.offset(pointer, 8 * at)}")
+        number = code.call("ptr", "PyLong_FromLongLong", f"i64 {len(self.callbacks) - 1}")
+        result = code.call("ptr", "PyObject_CallOneArg", f"ptr {self.dispatcher}", f"ptr {number}")
+        for held in (number, result):
+            code.call("void", "Py_DecRef", f"ptr {held}")
+        code.fail_if(Value(code.let(f"icmp eq ptr {result}, null"), BIT), (PYTHON_RAISED, None))
+        for out in instr.outs:
+            if not out.shape:
+                self._take_scalar(out)
+
+
+def _used(nodes: list[Node], statements: list[Statement]) -> list[Node]:
+    used = {node for s in statements for node in (*(s.factors or [s.value]), *(node for node, _ in s.target.lookups))}
+    for node in reversed(nodes):
+        if node in used:
+            used.update(node.children)
+    return [node for node in nodes if node in used]

@@ -1,0 +1,61 @@
+"""LLVM: from text to machine code, and from that to a function that Python calls with no foreign-function layer."""
+
+import ctypes
+import functools
+import re
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+_FASTCALL = 0x80
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+
+    @property
+    def width(self) -> int:
+        """Doubles in a vector. A narrower machine gets four too, as two registers."""
+        return 8 if "+avx512f" in self.features else 4
+
+
+@functools.cache
+def host() -> Target:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+def optimised(text: str, target: Target) -> tuple[Any, Any]:
+    """The module and its target machine. Kernels are vectorised already, so only the clean-up passes run."""
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.loop_interleaving = options.loop_unrolling = options.slp_vectorization = False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return module, machine
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = [("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p)]
+
+
+_new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
+def builtin_function(text: str, target: Target, kept: Any) -> Any:
+    """The module's function `entry`. It holds its machine code and `kept`, which are freed with it."""
+    module, machine = optimised(text, target)
+    for name in set(re.findall(r"@(Py\w+)", text)):
+        llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    definition = _MethodDefinition(b"compiled", engine.get_function_address("entry"), _FASTCALL, None)
+    return _new_function(ctypes.addressof(definition), (definition, engine, kept), None)

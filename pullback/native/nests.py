@@ -1,0 +1,162 @@
+"""Choosing the shape of a kernel's loop nest: the order of its loops, which is vectorised, and how they are tiled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import elements
+from .code import Code, Int
+from .graphs import Node, Place
+
+UNROLLED_WORK = 600  # a nest with no more operations in all has no loops
+GUESSED_EXTENT = 1000
+
+
+@dataclass(eq=False)
+class Statement:
+    target: Place
+    value: Node
+    combines: str | None = None  # how the value joins what is there: "add", "maximum", ...
+    start: float | None = None  # a reduction's identity
+    factors: tuple[Node, ...] = ()  # if it sums products
+
+
+class Segment(NamedTuple):
+    """Turns of one loop. Each covers `copies` pieces of `active` elements, in vectors of `lanes`."""
+
+    start: Int
+    stop: Int
+    lanes: int = 1
+    active: Int = 1
+    copies: int = 1
+    is_inside: bool = False  # every guard on this axis holds
+
+
+def _guess(extent: Int) -> int:
+    return extent if type(extent) is int else GUESSED_EXTENT
+
+
+class Nest:
+    def __init__(
+        self, code: Code, extents: Sequence[Int], nodes: list[Node], statements: list[Statement], width: int
+    ) -> None:
+        self.code, self.extents, self.statements, self.width = code, list(extents), statements, width
+        self.nodes = [node for node in nodes if node.axes]
+        self.loads = [node.detail for node in self.nodes if node.kind == "load"]
+        self.guards = {limits for node in nodes for limits in node.guard}
+        self.axes = [axis for axis, extent in enumerate(extents) if extent != 1]
+        self.work = len(statements) + sum(
+            elements.cost_of(node.detail) if node.kind == "compute" else 1 for node in self.nodes
+        )
+        self._collapse()
+        self.vector_axis = min([None, *reversed(self.axes)], key=self._cost)
+        self.copies = dict.fromkeys(self.axes, 1)
+        self._arrange()
+        turns = math.prod(
+            -(-_guess(self.extents[axis]) // (width if axis == self.vector_axis else 1)) for axis in self.axes
+        )
+        self.is_unrolled = turns * self.work <= UNROLLED_WORK and math.prod(map(_guess, self.extents)) <= 256
+
+    def _collapse(self) -> None:
+        """Two loops become one where every array runs through them in one sweep."""
+        places = [*self.loads, *(statement.target for statement in self.statements)]
+        guarded = {axis for axis, _, _ in self.guards}
+        for outer, inner in [*zip(self.axes, self.axes[1:])]:
+            extent = self.extents[inner]
+
+            def is_sweep(place: Place, outer: int = outer, inner: int = inner, extent: Int = extent) -> bool:
+                a, b = place.strides[outer], place.strides[inner]
+                return a == b == 0 or (b == 1 and a == extent) or (type(b) is type(extent) is int and a == b * extent)  # type: ignore[operator]
+
+            if not guarded & {outer, inner} and all(map(is_sweep, places)):
+                self.extents[inner], self.extents[outer] = self.code.mul(self.extents[outer], extent), 1
+                self.axes.remove(outer)
+
+    def _cost(self, axis: int | None) -> float:
+        """Roughly, cycles for each element if `axis` is the one that is vectorised."""
+        if axis is None:
+            return self.work
+        extent = _guess(self.extents[axis])
+        lanes = extent / -(-extent // self.width)
+        if any(axis in node.axes for s in self.statements for node, _ in s.target.lookups):
+            return math.inf  # two lanes might write one place
+        if extent < 4 and self.work < 25 and math.prod(map(_guess, self.extents)) <= 64:
+            return math.inf
+        cost = self.work + 0.5 * (extent % self.width != 0)
+        for place in [*self.loads, *(statement.target for statement in self.statements)]:
+            if place.strides[axis] not in (0, 1, -1) or any(axis in node.axes for node, _ in place.lookups):
+                others = math.prod(
+                    min(4, _guess(self.extents[other])) for other in self.axes if other not in place.axes
+                )
+                cost += 2 * lanes / others
+        for statement in self.statements:
+            if axis not in statement.target.axes:  # the lanes are combined at the end
+                reduced = math.prod(
+                    _guess(self.extents[other]) for other in self.axes if other not in statement.target.axes
+                )
+                cost += 5 * lanes / reduced
+        return cost / lanes
+
+    def _arrange(self) -> None:
+        vector, sums = self.vector_axis, [statement for statement in self.statements if statement.start is not None]
+        if vector is None or any(statement.target.lookups for statement in self.statements):
+            return
+        self.axes.remove(vector)
+        self.axes.append(vector)
+        if len(sums) < len(self.statements) and not sums:
+            return
+        reduced = [axis for axis in self.axes if all(axis not in statement.target.axes for statement in sums)]
+        vectors = -(-_guess(self.extents[vector]) // self.width)
+        room = max(1, min(2 * self.width // len(sums), 48 // self.work))  # accumulators that fit in the registers
+        kept = [axis for axis in self.axes if axis not in reduced and axis != vector]
+        if vector in reduced:
+            if kept and len(sums) == 1:
+                self.copies[kept[-1]] = min(4, room)
+            elif vectors >= 16:
+                self.copies[vector] = min(4, room)
+        elif reduced and (kept or vectors <= 8 or math.prod(map(_guess, self.extents)) <= 1 << 16):
+            self.axes = [axis for axis in self.axes if axis not in reduced] + reduced  # sums stay in registers
+            room = 2 * self.width if len(self.statements) == 1 and self.work <= 8 else room
+            self.copies[vector] = min(vectors, 4, room)
+            if kept:
+                self.copies[kept[-1]] = max(1, min(8, room // self.copies[vector]))
+
+    def segments(self, axis: int) -> list[Segment]:
+        extent, copies = self.extents[axis], self.copies[axis]
+        width = self.width if axis == self.vector_axis else 1
+        if type(extent) is not int:
+            ends = [0, *(self._rounded_down(extent, size) for size in dict.fromkeys([width * copies, width]))]
+            parts = [
+                Segment(a, b, width, width, count) for a, b, count in zip(ends, ends[1:], dict.fromkeys([copies, 1]))
+            ]
+            rest = self.code.let(f"sub i64 {extent}, {ends[-1]}")
+            return parts + [Segment(ends[-1], extent, width, rest)] * (width > 1)
+        whole = extent - extent % width
+        low, high = self._interior(axis, whole, width)
+        tiled = high - (high - low) % (width * copies)
+        parts = [Segment(at, at + width, width, width) for at in range(0, low, width)]
+        parts += [Segment(low, tiled, width, width, copies, self._holds(axis, low, tiled))]
+        parts += [Segment(tiled, high, width, width, (high - tiled) // width, self._holds(axis, tiled, high))]
+        parts += [Segment(at, at + width, width, width) for at in range(high, whole, width)]
+        parts += [Segment(whole, extent, 1 << (extent - whole - 1).bit_length(), extent - whole)]
+        return [part for part in parts if part.start < part.stop]  # type: ignore[operator]
+
+    def _rounded_down(self, extent: Int, size: int) -> Int:
+        return (
+            extent if size == 1 else self.code.let(f"sub i64 {extent}, {self.code.let(f'urem i64 {extent}, {size}')}")
+        )
+
+    def _holds(self, axis: int, start: int, stop: int) -> bool:
+        return all(low <= start and stop <= high for guarded, low, high in self.guards if guarded == axis)
+
+    def _interior(self, axis: int, whole: int, width: int) -> tuple[int, int]:
+        """The vectors at the edges of a stencil are split off, so that the others need no mask."""
+        limits = [(low, high) for guarded, low, high in self.guards if guarded == axis]
+        if axis != self.vector_axis or not limits:
+            return 0, whole
+        low = -(-max(low for low, _ in limits) // width) * width
+        high = min(whole, min(high for _, high in limits) // width * width)
+        return (low, high) if low < high and low + whole - high <= 3 * width else (0, whole)

@@ -1,0 +1,166 @@
+"""Compiling a program, and the generated Python that hands it its inputs, its outputs and a workspace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.entry import Runner, source_runner
+from ..compiler.ir import Fault, Instr, Program, Var, type_of
+from ..errors import Site
+from . import machine
+from .callbacks import State
+from .code import BIT, F64, I64, Code, Module, Value, is_supported
+from .elements import converted
+from .expanding import EXPORT, expanded
+from .lowering import PYTHON_RAISED, Lowering
+from .memory import NO_MEMORY, Workspace, dense
+
+NOT_DENSE = "an input is not contiguous and aligned"
+_DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
+_FLAGS, _DENSE = _DATA + 48, 0x101
+_HEADER = (
+    'define ptr @entry(ptr %self, ptr %args, i64 %count) "prefer-vector-width"="512" "min-legal-vector-width"="512"'
+)
+_METADATA = '!0 = !{!"branch_weights", i32 1, i32 10000}\n!1 = !{}'
+
+
+@dataclass
+class Lowered:
+    """The function takes the State, its memory, the inputs, and an empty array for each array output."""
+
+    text: str
+    lowering: Lowering
+    faults: list[tuple[str, Site | None]]
+    offsets: dict[int, int]  # of the scalar outputs in the workspace, by position
+
+
+def lowered(program: Program, width: int) -> Lowered:
+    code = Code(Module())
+
+    def argument(position: int) -> str:
+        return code.load("ptr", code.offset("%args", position, "ptr"))
+
+    def data_of(array: str) -> str:
+        return code.load("ptr", code.offset(array, _DATA))
+
+    workspace = Workspace(code, data_of(argument(1)))
+    lowering = Lowering(code, workspace, width, argument(0))
+    inputs = sorted(enumerate(program.inputs, 2), key=lambda pair: bool(pair[1].shape))  # extents first
+    for position, var in inputs:
+        given = argument(position)
+        if var.shape:
+            flags = code.let(f"and i32 {code.load('i32', code.offset(given, _FLAGS))}, {_DENSE}")
+            code.fail_if(Value(code.let(f"icmp ne i32 {flags}, {_DENSE}"), BIT), (NOT_DENSE, None))
+            lowering.memories[var] = dense(code, data_of(given), var.dtype, lowering.extents(var.shape), True)
+        elif var.dtype.kind == "f":
+            lowering.scalars[var] = converted(
+                code, Value(code.call("double", "PyFloat_AsDouble", f"ptr {given}"), F64), var.dtype
+            )
+        else:
+            number = Value(code.call("i64", "PyLong_AsLongLong", f"ptr {given}"), I64)
+            lowering.scalars[var] = (
+                number._replace(dtype=var.dtype) if var.dtype == object else converted(code, number, var.dtype)
+            )
+    stores, offsets, position = [], {}, len(inputs) + 2
+    for at, output in enumerate(program.outputs):
+        cell = Var(type_of(output))
+        if cell.shape:
+            pointer, position = data_of(argument(position)), position + 1
+        else:
+            offsets[at] = workspace.take(8, is_reusable=False)[0]
+            pointer = workspace.at(offsets[at])
+        lowering.memories[cell] = dense(code, pointer, cell.dtype, cell.shape)
+        stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
+    lowering.block([*program.body, *stores])
+    workspace.release_large_slots()
+    for number, fault in enumerate([None, *code.faults]):
+        if fault is not None:
+            code.do(f"{code.faults[fault]}:")
+        is_raised = fault is not None and fault[0] == PYTHON_RAISED
+        code.do(f"ret ptr {'null' if is_raised else code.call('ptr', 'PyLong_FromLongLong', f'i64 {number}')}")
+    text = f"{code.module.text()}\n{_HEADER} {{\nstart:\n{code.text()}\n}}\n{_METADATA}\n"
+    return Lowered(text, lowering, [*code.faults], offsets)
+
+
+def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -> str:
+    names = [f"in{i}" for i in range(len(program.inputs))]
+    objects = [name for name, var in zip(names, program.inputs) if var.dtype == object]
+    given = [
+        str(objects.index(name)) if name in objects else f"int({name})" if var.dtype == BIT and not var.shape else name
+        for name, var in zip(names, program.inputs)
+    ]
+    arrays, results = [], []
+    for at, kind in enumerate(map(type_of, program.outputs)):
+        space[f"dtype{at}"] = kind.dtype
+        if kind.shape:
+            arrays.append(
+                f"out{at} = empty({kind.shape[0] if len(kind.shape) == 1 else kind.shape}"
+                + f", dtype{at}" * (kind.dtype != F64)
+                + ")"
+            )
+            results.append(f"out{at}")
+        elif kind.dtype == object:
+            results.append(f"state.objects[state.words[{offsets[at] // 8}]]")
+        else:
+            number = (
+                f"state.floats[{offsets[at] // 8}]"
+                if kind.dtype == F64
+                else f"np.ndarray((), dtype{at}, state.memory, {offsets[at]})[()]"
+            )
+            results.append(f"{number}.item()" if kind.weak else number)
+    has_objects = bool(objects) or any(
+        out.dtype == object for instr in ir.walk(program.body) if ir.is_impure(instr) for out in instr.outs
+    )
+    lines = [
+        f"def run({', '.join(names)}):",
+        *arrays,
+        "try: state = pool.pop()",
+        "except IndexError: state = new_state()",
+        *[f"state.objects = [{', '.join(objects)}]"] * has_objects,
+        f"if fault := compiled({', '.join(['state', 'state.memory', *given, *(line.split()[0] for line in arrays)])}):",
+        f"    return handle(fault, state, {', '.join(names)})",
+        f"results = ({''.join(f'{result}, ' for result in results)})",
+        *["state.objects = []"] * has_objects,
+        "pool.append(state)",
+        "return results",
+    ]
+    return "\n    ".join(lines)
+
+
+def compile_natively(
+    program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
+) -> Runner:
+    """`calls` is told of each operation that stays in Python."""
+    for instr in ir.walk(program.body):
+        for var in (*instr.outs, *instr.reads()):
+            if var.dtype != object and not is_supported(var.dtype):
+                calls.append((instr.site, f"{var.dtype} has no native form, so the whole derivative"))
+                return source_runner(program)
+    if not all(type_of(x).dtype == object or is_supported(type_of(x).dtype) for x in program.outputs):
+        return source_runner(program)
+    program, target = expanded(program), target or machine.host()
+    result = lowered(program, target.width)
+    workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
+    calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op not in (EXPORT, ir.EFFECT)]
+    pool: list[State] = []
+    size, slots = workspace.size, workspace.slots
+
+    def handle(number: int, state: State, *inputs: Any) -> Any:
+        state.objects = []
+        pool.append(state)
+        reason, site = faults[number - 1]
+        if reason == NOT_DENSE:
+            return space["run"](
+                *(np.require(x, requirements="CA") if var.shape else x for x, var in zip(inputs, program.inputs))
+            )
+        raise MemoryError(reason) if reason == NO_MEMORY else Fault(reason, site)
+
+    space: dict[str, Any] = {"np": np, "empty": np.empty, "pool": pool, "handle": handle}
+    space["new_state"] = lambda: State(size, slots, callbacks)
+    space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
+    exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
+    return space["run"]  # type: ignore[no-any-return]
