@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
+from ..rules.op import CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
@@ -184,7 +184,10 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         if isinstance(b, np.ndarray | np.generic) and type(a) in (list, tuple) and not in_place:
             return function(operand(a) if is_traced(a := load_all(a)) else a, b)
         if isinstance(b, Tracer | Wrapper) and (handler := foreign_handler((a,))):
-            return handler(getattr(operator, f"__{name}__"), a, b)
+            return handler(function if type(a) in CARRIERS else getattr(operator, f"__{name}__"), a, b)
+        if name == "matmul" and CARRIERS.keys() & {type(a), type(b)} and is_traced((a, b)):
+            if handler := foreign_handler((a, b)):
+                return handler(operator.matmul, a, b)
         if type(b) is not type(a) and isinstance(b, type(a)):
             return function(a, b)  # a subclass has priority; Python knows how
         methods = [method for own in own_names if (method := _own_method(a, own))]

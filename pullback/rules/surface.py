@@ -13,7 +13,7 @@ from ..errors import name_of
 from . import arrays, scalars, shaping
 from .arithmetic import OPERATORS, magnitude
 from .indexing import getitem
-from .op import PLAIN, Array, Rule, Tracer, Wrapper, no_rule, top_trace
+from .op import PLAIN, Array, Rule, Tracer, Wrapper, no_rule, operand, top_trace
 from .products import matrix_product
 from .table import DEFINITIONS, UFUNC_OPS, definition_of, load_families
 from .ufuncs import call_ufunc, deliver, foreign_handler, store
@@ -53,7 +53,12 @@ def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
 
 def _in_place(function: Rule) -> Rule:
     def method(self: Array, other: Any) -> Any:
-        return deliver(function(self, other), self) if arrays.is_array(self) else function(self, other)
+        result = function(self, other)
+        if type(result) in PLAIN or isinstance(result, Tracer):
+            return deliver(result, self) if arrays.is_array(self) else result
+        if arrays.is_array(self):  # as in NumPy, `array += series` writes the array and gives a Series
+            deliver(operand(result), self)
+        return result
 
     return method
 

@@ -72,3 +72,12 @@ def test_sparse_jacobian_inside_a_differentiation():
 def test_unsupported_use(f, complaint):
     with pytest.raises(pb.NotDifferentiableError, match=complaint):
         pb.gradient(f, np.arange(1.0, 4))
+
+
+def test_scaling_in_place_reaches_every_name_of_a_matrix():
+    def f(x):
+        matrix = alias = sp.eye(2, format="csr")
+        matrix *= x[0]
+        return np.sum(alias @ x) + matrix.tocsc().sum()
+
+    assert_allclose(pb.gradient(f, np.array([2.0, 3.0])), [9, 2])
