@@ -1,4 +1,7 @@
+import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,3 +32,12 @@ def test_the_fit_agrees_with_an_independent_one():
     start = np.log([*script["GUESS"].values()])
     fit = minimize(pb.value_with_gradient(script["misfit"], wrt=0), start, args=(PELTS,), jac=True)
     assert_allclose(np.exp(fit.x), reference_fit(), rtol=1e-3)
+
+
+def test_the_script_prints_the_fit_the_engine_and_the_time(tmp_path):
+    run = subprocess.run([sys.executable, SCRIPT], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert "Hudson's Bay Company" in run.stdout
+    fitted = re.findall(r"^  \w.* ([\d.]+)$", run.stdout, re.MULTILINE)
+    assert_allclose([*map(float, fitted)], reference_fit(), rtol=1e-3, atol=5e-5)  # four decimals are printed
+    assert re.search(r"Engine: (source|native)\nOne gradient: [\d.]+ ms", run.stdout)

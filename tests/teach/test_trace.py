@@ -178,7 +178,11 @@ def test_extras_load_on_first_use_and_a_missing_one_names_its_command():
 import sys
 import pullback as pb
 assert not {"matplotlib", "pandas", "pullback.plot", "pullback.learn"} & set(sys.modules)
-sys.modules["matplotlib"] = sys.modules["pandas"] = None
+class Uninstalled:
+    def find_spec(name, *_):
+        if name in ("matplotlib", "pandas"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Uninstalled)
 table = pb.trace(abs, 1.0)
 for use in (table.to_pandas, table.graph, lambda: pb.plot.derivatives(abs, (1, 2))):
     try:
