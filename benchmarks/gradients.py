@@ -12,9 +12,8 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jax_timing import Jitted, start_compilers
-from jax_versions import on_jax_numpy
-from timing import Report, assert_agree, best_seconds, command_line, in_turn, two_points, warm_up
+from jax_timing import Jitted, on_jax, start_compilers
+from timing import Report, assert_agree, best_seconds, command_line, engine_in_use, in_turn, two_points, warm_up
 
 import pullback as pb
 
@@ -38,13 +37,12 @@ def measure(name, workload, jax_versions, engine):
     points = two_points(make_inputs)
     ours = pb.value_with_gradient(pb.differentiable(objective, engine=engine), wrt=0)
     first, longest = warm_up(in_turn(ours, points))
-    version = getattr(jax_versions, objective.__name__, None) or on_jax_numpy(objective)
-    theirs = Jitted(jax.value_and_grad(version), points)
+    theirs = Jitted(jax.value_and_grad(on_jax(objective, jax_versions)), points)
     theirs.check(ours)
     times = best_seconds({"pullback": in_turn(ours, points), **theirs.calls, **on_casadi(name, ours, points[0])})
     our_time, jax_time = times.pop("pullback"), min(times[way] for way in theirs.calls)
     return {
-        "engine": pb.explain(ours, *points[0]).engine,
+        "engine": engine_in_use(ours, points[0]),
         "pullback, µs": 1e6 * our_time,
         "jax.jit, µs": 1e6 * jax_time,
         "CasADi, µs": 1e6 * times["casadi"] if "casadi" in times else None,

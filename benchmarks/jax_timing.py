@@ -3,14 +3,20 @@
 import os
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from timing import assert_agree, in_turn, seconds_per_call
+from timing import assert_agree, in_turn, seconds_per_call, with_numpy_as
 
 import pullback as pb
 
 # This flag makes JAX's loops up to 13 times faster. It is read at the first computation.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000")
 jax.config.update("jax_enable_x64", True)
+
+
+def on_jax(function, versions):
+    """The expert's version in the module `versions`; or, where none is needed, the same source on `jax.numpy`."""
+    return getattr(versions, function.__name__, None) or with_numpy_as(jnp, function)
 
 
 def start_compilers():

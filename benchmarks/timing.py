@@ -8,6 +8,7 @@ import platform
 import re
 import sys
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,11 @@ import pullback as pb
 ROUNDS, SECONDS_A_ROUND, SECONDS_OF_WARMING = 5, 0.08, 1.0
 PACKAGES = ("pullback", "numpy", "scipy", "llvmlite", "jax", "casadi", "autograd", "torch")
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def with_numpy_as(module, function):
+    """The same source, with `np` meaning a peer's module."""
+    return types.FunctionType(function.__code__, {**function.__globals__, "np": module})
 
 
 def two_points(make_inputs):
@@ -47,6 +53,11 @@ def warm_up(call):
     while len(times) < 3 or sum(times) < SECONDS_OF_WARMING:
         times.append(seconds_per_call(call))
     return times[0], max(times)
+
+
+def engine_in_use(derivative, point):
+    explanation = pb.explain(derivative, *point)
+    return "closures, as yet" if "Its first calls use" in explanation else explanation.engine
 
 
 def best_seconds(calls, rounds=ROUNDS):
