@@ -19,6 +19,10 @@ def on_jax(function, versions):
     return getattr(versions, function.__name__, None) or with_numpy_as(jnp, function)
 
 
+def assert_same_trees(ours, theirs):
+    assert_agree(jax.tree.leaves(ours), jax.tree.leaves(theirs))
+
+
 def start_compilers():
     """Load both compilers, so that the first row's compile times do not include that."""
 
@@ -45,4 +49,4 @@ class Jitted:
 
     def check(self, ours):
         for point in self.points:
-            assert_agree(jax.tree.leaves(ours(*point)), jax.tree.leaves(self.function(*point)))
+            assert_same_trees(ours(*point), self.function(*point))

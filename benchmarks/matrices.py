@@ -10,7 +10,7 @@ import jax
 import jax_versions
 import numpy as np
 from jax import jacfwd, jacrev
-from jax_timing import Jitted, on_jax, start_compilers
+from jax_timing import Jitted, assert_same_trees, on_jax, start_compilers
 from matrix_workloads import bratu, checkpointed_heat, heat_inputs, peak_residuals, predator_prey_path
 from peak_memory import memory_use
 from timing import Report, assert_agree, best_seconds, command_line, in_turn, two_points, warm_up
@@ -96,7 +96,7 @@ def sparse(name, engine):
 def checkpointed(name):
     point = heat_inputs(np.random.default_rng(0), 256, 10_000)
     ours, theirs = (memory_use(side, checkpointed_heat, point) for side in ("native", "jax"))
-    assert_agree(ours.result, theirs.result)
+    assert_same_trees(ours.result, theirs.result)
     return {
         "pullback's process, MB": ours.peak,
         "JAX's process, MB": theirs.peak,

@@ -6,6 +6,7 @@ Every result is checked against the peer's. The programs have no peer: the defau
 import functools
 import importlib
 import inspect
+import os
 import pickle
 import statistics
 import subprocess
@@ -42,6 +43,7 @@ SHAPES = {"operation on scalars": (), "operation on arrays of 10": (10,)}
 LARGE = ("rosenbrock_1e6", "peaks_500k", "mixture_2000", "mlp_large")
 ONCE = ("rosenbrock_100", "logistic_200x10", "mlp_small", "rosenbrock_1e6")
 
+WITH_BYTECODE = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # as an installed package has
 SCRIPT = """import pickle, sys, time
 import numpy
 point = pickle.load(sys.stdin.buffer)
@@ -139,7 +141,7 @@ def run_script(library, objective, point):
     )
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "once.py")).write_text(text)
-        output = subprocess.check_output([sys.executable, script], input=pickle.dumps(point))
+        output = subprocess.check_output([sys.executable, script], input=pickle.dumps(point), env=WITH_BYTECODE)
     return pickle.loads(output)
 
 

@@ -52,7 +52,6 @@ def main():
     before, start = megabytes("VmRSS"), time.perf_counter()
     result = call()
     seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
-    result = [*map(np.asarray, result)] if isinstance(result, tuple) else result
     pickle.dump((result, seconds, peak, peak - before), sys.stdout.buffer)
 
 

@@ -49,8 +49,8 @@ def seconds_per_call(call, budget=0.0):
 
 def warm_up(call):
     """Call until "auto" has had time to compile. Gives the seconds of the first call, and of the longest."""
-    times = []
-    while len(times) < 3 or sum(times) < SECONDS_OF_WARMING:
+    times, end = [], time.perf_counter() + SECONDS_OF_WARMING
+    while len(times) < 3 or time.perf_counter() < end:
         times.append(seconds_per_call(call))
     return times[0], max(times)
 
