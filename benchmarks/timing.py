@@ -8,6 +8,7 @@ import platform
 import re
 import sys
 import time
+import traceback
 import types
 from pathlib import Path
 
@@ -99,8 +100,8 @@ class Report:
             self.rows += 1
             try:
                 row = measure(name)
-            except (pb.PullbackError, AssertionError) as error:
-                self.failures.append(f"{name} failed with {type(error).__name__}: {error}")
+            except Exception:
+                self.failures.append(f"{name} failed:\n{traceback.format_exc(limit=-3, chain=False)}")
                 continue
             if not rows:
                 print(f"\n| {title} | {' | '.join(row)} |\n|---|{'---:|' * len(row)}")
