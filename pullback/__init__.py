@@ -12,7 +12,9 @@ from .operators.forward import derivative, value_with_derivative, value_with_dif
 from .operators.marking import differentiable, with_derivative, without_derivative
 from .operators.matrices import hessian, hessian_vector_product, jacobian
 from .operators.primitives import differential_of, primitive, pullback_of
+from .operators.recomputing import recompute
 from .operators.reverse import gradient, value_with_gradient, value_with_pullback
+from .operators.showing import source
 from .teach.tracing import trace
 from .values.fields import TangentVector, no_derivative
 from .values.tangents import flatten, move, zero_tangent
@@ -41,7 +43,9 @@ __all__ = [
     "parallel",
     "primitive",
     "pullback_of",
+    "recompute",
     "sigmoid",
+    "source",
     "trace",
     "value_with_derivative",
     "value_with_differential",

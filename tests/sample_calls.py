@@ -11,12 +11,11 @@ import numpy as np
 _rng = np.random.default_rng(0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     function: Callable
     args: tuple
     order: int  # 1 where the second derivative is refused
-    compiles: bool  # False where the compiled engines refuse it
 
     @property
     def name(self):
@@ -24,9 +23,9 @@ class Row:
         return f"{Path(code.co_filename).stem.removeprefix('rows_')}:{code.co_firstlineno}"
 
 
-def row(function, *args, order=2, compiles=True):
+def row(function, *args, order=2):
     """`function` is a lambda or a def. Every floating argument is differentiated."""
-    return Row(function, args, order, compiles)
+    return Row(function, args, order)
 
 
 def normal(*shape):

@@ -15,7 +15,9 @@ def _is_inexact(var: Any) -> bool:
 
 
 def has_no_rule(instr: ir.Instr) -> bool:
-    return type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.name == "pullback"
+    return (
+        type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.name in ("pullback", "differential")
+    )
 
 
 def _flows(block: Block) -> Iterator[tuple[Any, Any]]:

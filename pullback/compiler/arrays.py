@@ -15,6 +15,7 @@ from . import peepholes
 from .builder import value_of
 from .integers import affine_of, at_most, constant_of, difference, equal, greatest
 from .ir import INT, WHOLE, Atom, CannotStage, Index, Span, Type, Var, has_arrays, type_of
+from .layouts import is_copied_by_reshape, layout_after
 from .staged import StagedArray
 from .typing_ import static_size
 
@@ -28,7 +29,7 @@ class Arrays:
     def __init__(self, trace: Staging) -> None:
         self.trace, self.builder = trace, trace.builder
         self.surprises: list[int] = []  # the depth of each array that gained a cell or was spoiled
-        self.reshaped: list[StagedArray] = []  # roots with a view that another memory layout would make a copy
+        self.reshaped: list[StagedArray] = []  # the roots for which the inputs' layouts decide between view and copy
 
     def normal_index(self, shape: tuple[Atom, ...], index: Any) -> Index:
         """NumPy's index in the IR's form."""
@@ -139,23 +140,15 @@ class Arrays:
                 if index or given is ...
                 else self.trace.wrap(self.read(array))
             )
+        layout = layout_after(getitem, [(array._atom, array._layout)], {"index": index})
         array, index = self._closest(array, index)
         atom = self.read(array, index)
-        keeps_axes = type_of(atom).shape or given is ... or (type(given) is tuple and any(i is ... for i in given))
-        if has_arrays(index) or not keeps_axes:
+        if not (type_of(atom).shape or given is ... or (type(given) is tuple and any(i is ... for i in given))):
             return self.trace.wrap(atom)
-        view = StagedArray(atom, self.trace, array, (getitem, {"index": index}))
-        spans = [(item, n) for item, n in zip((i for i in index if i is not None), array._extents)]
-        while spans and (type(spans[0][0]) is not Span or equal(spans[0][0].count, 1)):
-            spans.pop(0)
-        inner = spans[1:]
-        is_block = (
-            not spans
-            or spans[0][0].step == 1
-            and peepholes.is_whole(*map(tuple, ([n for _, n in inner], [i for i, _ in inner])))
-        )
-        view._dense, view._permuted = array._dense and is_block and not array._permuted, array._permuted
-        return view
+        is_view = not has_arrays(index)
+        part = StagedArray(atom, self.trace, *((array, (getitem, {"index": index})) if is_view else ()))
+        part._layout = layout
+        return part
 
     def rearranged(self, array: Array, op: Op, params: dict[str, Any]) -> Array:
         """The result of an operation that may be a view."""
@@ -166,15 +159,14 @@ class Arrays:
         if type(array) is not StagedArray:
             is_array = op in (shaping.reshape, shaping.broadcast)
             return StagedArray(result, self.trace) if is_array else self.trace.wrap(result)
-        long_axes = [[n for n in type_of(x).shape if not equal(n, 1)] for x in (atom, result)]
-        regroups = op is shaping.reshape and long_axes[0] != long_axes[1]
-        if regroups and not array.flags.c_contiguous:
-            return self.entangled(StagedArray(result, self.trace), [array._root()], None)
-        if regroups:
-            self.reshaped.append(array._root())
         view = StagedArray(result, self.trace, array, (op, params))
-        view._dense = array._dense and op in (shaping.reshape, shaping.permute)
-        view._permuted = array._permuted or (op is shaping.permute and len(long_axes[0]) > 1)
+        view._layout = layout_after(op, [(atom, array._layout)], params)
+        if op is shaping.reshape:
+            self.reshaped.append(array._root())
+            if array._layout is not None and is_copied_by_reshape(array._layout, result):
+                self.reshaped.append(copy := StagedArray(result, self.trace))
+                is_certain = static_size(type_of(atom).shape) is not None
+                return copy if is_certain else self.entangled(copy, [array._root()], None)
         return view
 
     def _require_same_size(self, old: tuple[Atom, ...], new: tuple[Atom, ...]) -> None:
@@ -224,7 +216,7 @@ class Arrays:
                 array._atom = updated
                 return None
             with builder.at_depth(builder.scopes.index(array._home)):
-                array._cell = builder.cell(type_of(array._atom), getattr(array._atom, "name", None))
+                array._cell = builder.cell(type_of(array._atom), array._name or getattr(array._atom, "name", None))
                 builder.store(array._cell, array._atom)
             self._surprise(array)
         return builder.store(array._cell, value, index, accumulate)

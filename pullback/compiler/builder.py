@@ -70,12 +70,19 @@ def can_fault(op: Op, args: Sequence[Atom], params: dict[str, Any]) -> bool:
     return op is not matmul and op not in _STRUCTURAL
 
 
+def _is_pythons_fault(op: Op, args: Sequence[Atom], params: dict[str, Any]) -> bool:
+    if op is not getitem:
+        return op.form == "elementwise" and any(type_of(arg).dtype.kind == "f" for arg in args)
+    items = zip((item for item in params["index"] if item is not None), args[0].shape)
+    return any(type(i) is Var and not (at_most(0, i) and at_most(i, extent, 1)) for i, extent in items)
+
+
 class Builder:
     def __init__(self) -> None:
         self.scopes = [Scope()]
         self.site: Site | None = None
         self.hoists = True
-        self.keeps_faults = 0  # inside a `try`, an operation that may raise matters even if its result is unused
+        self.keeps_faults = 0  # unused results still computed: 1, where Python may raise; 2, where anything may
         self.count = 0
         self.typer = Typer(self._agree, self.affine)
 
@@ -148,7 +155,11 @@ class Builder:
         depth = self._depth_for(op, args, params)
         (out,) = self.append(op, args, params, [kind], depth)
         out.affine = form
-        if self.keeps_faults and can_fault(op, args, params):
+        if (
+            self.keeps_faults
+            and can_fault(op, args, params)
+            and (self.keeps_faults > 1 or _is_pythons_fault(op, args, params))
+        ):
             self.append(ir.KEEP, (out,))
         self._note_bounds(out, op, args)
         if known and is_fill:
@@ -161,7 +172,7 @@ class Builder:
         key = (op, _key(tuple(args)), _key(tuple(params.items())))
         if op.form == "closure" or (outs := self._shared(key)) is None:
             outs = self.scopes[-1].shared[key] = self.append(op, args, params, kinds)
-            if self.keeps_faults:
+            if self.keeps_faults > 1:
                 self.append(ir.KEEP, outs)
         return outs
 
@@ -259,6 +270,14 @@ class Builder:
         (cell,) = self.append(ir.CELL, kinds=[kind], depth=depth)
         cell.name = name
         return cell
+
+    @contextmanager
+    def keeping_faults(self, level: int) -> Iterator[None]:
+        before, self.keeps_faults = self.keeps_faults, level
+        try:
+            yield
+        finally:
+            self.keeps_faults = before
 
     @contextmanager
     def at_depth(self, depth: int) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The generated function through which compiled code is called: guard, run, commit the effects, build the result."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,11 +15,25 @@ from .printer import print_function
 from .staged_call import ROOTS, StagedCall
 from .staging import NUMERIC
 
+_FILE = "<generated derivative>"
 Runner = Callable[..., Any]  # from a program's inputs to its outputs, each of which the caller owns
 
 
 def source_runner(program: Program) -> Runner:
-    return owning(print_function(program).function())
+    printer = print_function(program)
+    run, sites = owning(printer.function(_FILE)), printer.sites
+
+    def located(*inputs: Any) -> Any:
+        try:
+            return run(*inputs)
+        except Exception as error:
+            lines = [
+                line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == _FILE
+            ]
+            error.site = sites[lines[0] - 1] if lines else None  # type: ignore[attr-defined]
+            raise
+
+    return located
 
 
 def owning(function: Runner) -> Runner:

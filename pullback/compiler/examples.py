@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..rules.shaping import broadcast
 from . import ir
 from .builder import Builder
 from .ir import Block, CannotStage, Fault, Instr, Var
@@ -33,13 +34,14 @@ class Examples:
         """`tree` with its variables' values. Inside a loop they are those of the first turn."""
         wanted = [var for var in ir.vars_in(tree) if var.const is None and var not in self.inputs]
         values = self._run(wanted) if wanted else self.inputs
-        return ir.map_vars(lambda var: copy.copy(values[var]) if var.const is None else var.const, tree)
+        return ir.map_vars(lambda var: _isolated(values[var]) if var.const is None else var.const, tree)
 
     def _run(self, wanted: list[Var]) -> dict[Var, Any]:
         top, *inner = self.builder.scopes
         self.values = {**{var: _isolated(value) for var, value in self.inputs.items()}, **self.values}
         fresh = [instr for instr in top.body if instr not in self.done]
         self.done.update(fresh)
+        fresh = [part for instr in fresh for part in (_any_seeds(instr) if instr.op is ir.RESUME else [instr])]
         try:
             run_block(without(fresh, {ir.EFFECT}), self.values)
         except Fault as fault:
@@ -52,6 +54,10 @@ class Examples:
                 values[scope.index] = values[scope.first] if type(scope.first) is Var else scope.first
             run_block(without(scope.body, {ir.EFFECT, ir.CHECK}), values)
         return values
+
+
+def _any_seeds(resume: Instr) -> Block:
+    return [Instr(broadcast, (seed.dtype.type(1),), {"shape": seed.shape}, (seed,)) for seed in resume.outs]
 
 
 def _is_state(var: Var) -> bool:

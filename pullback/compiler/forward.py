@@ -42,7 +42,7 @@ class Forward(Replay):
 
     def instruction(self, instr: Instr) -> None:
         op = instr.op
-        if op is ir.EFFECT or op is ir.ALIAS and instr.outs[0] in self.sources:
+        if op in (ir.EFFECT, ir.KEEP) or op is ir.ALIAS and instr.outs[0] in self.sources:
             return None
         if op in (ir.PUSH, ir.POP):
             return self._taped(instr)

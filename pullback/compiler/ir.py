@@ -18,6 +18,7 @@ from ..rules.op import PYTHON_NUMBERS, Op, dtype_of
 Atom: TypeAlias = Any  # a Var, or a literal number
 Index: TypeAlias = tuple[Any, ...]  # for each axis an integer, a Span or an integer array; None adds an axis
 WHOLE: Index = ()
+ADJOINT = "∂"  # begins the name of a cotangent; the printer chooses its spelling
 INT, BOOL, OBJECT = np.dtype(np.int64), np.dtype(bool), np.dtype(object)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..rules import shaping
 from ..rules.op import Array, dtype_of
 from ..values.point import Point
-from ..values.tangents import as_real, joined, parted, real_size, result_structure
+from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like
 from ..values.trees import leaves_of, with_leaves
 from . import ir
 from .forward import Forward
@@ -35,13 +35,16 @@ class StagedLinearization:
         given = [self._like(source, leaf) for source, leaf in zip(self.sources, point.leaves)]
         arrays = [(twin, leaf) for twin, leaf in zip(given, point.leaves) if type(twin) is StagedArray]
         for twin, leaf in arrays:
-            twin._dense, twin._permuted = getattr(leaf, "_dense", True), getattr(leaf, "_permuted", False)
             if type(leaf) is StagedArray:
+                twin._layout = leaf._layout
                 trace.arrays.entangled(twin, [leaf._root()], None)
-        value = trace.call(point.function, *point.arguments_with(given, changed))
+        with builder.keeping_faults(1):
+            value = trace.call(point.function, *point.arguments_with(given, changed))
         self.structure = result_structure(value, point.function)
         leaves = [*leaves_of(self.structure, value)]
         self.results = [*map(trace.atom, leaves)]
+        if self.structure.kind == "leaf" and type(result := self.results[0]) is Var:
+            result.name = result.name or "value"
         self.outputs = [*map(as_real, map(self._like, self.results, leaves))]
         self.value = with_leaves(self.structure, value, map(self._like, self.results, leaves))
         self.block = [instr for instr in self.home if instr not in earlier]
@@ -70,8 +73,9 @@ class StagedLinearization:
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         seeds = self._atoms([None if g is None else shaping.conjugate(g) for g in cotangents], self.outputs)
         sweep = Reverse(self.trace, self.block, self.sources, self.home, self.is_careful)
-        found = sweep.run([(result, seed) for result, seed in zip(self.results, seeds) if seed is not None])
-        return [*map(shaping.conjugate, self._finished(found, self.inputs))]
+        with self.trace.builder.keeping_faults(0):
+            found = sweep.run([(result, seed) for result, seed in zip(self.results, seeds) if seed is not None])
+        return [shaped_like(shaping.conjugate(g), g) for g in self._finished(found, self.inputs)]
 
     def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
         found = self.pull(cotangents)
@@ -83,7 +87,7 @@ class StagedLinearization:
         kinds = [type_of(self.trace.atom(like))._replace(weak=False) for like in likes]
         seeds = self.trace.builder.append(ir.RESUME, kinds=kinds)
         for seed, var in zip(seeds, self.sources if forward else self.results):
-            seed.name = ("g_" if forward else "d_") + (getattr(var, "name", None) or "value")
+            seed.name = ("g_" if forward else ir.ADJOINT) + (getattr(var, "name", None) or "result")
         return (self.push if forward else self.pull)([*map(self._like, seeds, likes)])
 
     def push(self, tangents: Sequence[Array | None]) -> list[Array]:
@@ -91,7 +95,8 @@ class StagedLinearization:
 
     def _push_together(self, directions: Sequence[Sequence[Array | None]]) -> list[list[Array]]:
         sweep = Forward(self.trace, self.block, self.sources, self.results)
-        found = sweep.run([self._atoms(direction, self.inputs) for direction in directions])
+        with self.trace.builder.keeping_faults(0):
+            found = sweep.run([self._atoms(direction, self.inputs) for direction in directions])
         return [self._finished(tangents, self.outputs) for tangents in found]
 
     def matrix(self, forward: bool, seed: Array | None) -> Array:

@@ -70,6 +70,14 @@ def _arithmetic(builder: Builder, op: Op, args: tuple[Atom, ...], kind: Type) ->
         return builder.emit(OPERATORS["neg"], (b if type(a) is not Var else a,))
     if function in (np.add, np.subtract) and (opposite := _negated(b)) is not None:
         return builder.emit(OPERATORS["sub" if function is np.add else "add"], (a, opposite))
+    if function is np.add and a is b:
+        return builder.emit(OPERATORS["mul"], (2, a))
+    if function is np.add and (opposite := _negated(a)) is not None:
+        return builder.emit(OPERATORS["sub"], (b, opposite))
+    if function in (np.multiply, np.divide):  # a sign moves outward, where it may cancel or become a subtraction
+        for x, others in ((a, lambda x: (x, b)), (b, lambda x: (a, x))):
+            if (opposite := _negated(x)) is not None and len(x.shape) == len(kind.shape):
+                return builder.emit(OPERATORS["neg"], (builder.emit(op, others(opposite)),))
     if function is np.multiply:
         for scale, other in ((a, b), (b, a)):
             inner = made_by(other, OPERATORS["mul"].spells) if type(scale) is not Var else None  # type: ignore[arg-type]
@@ -83,6 +91,12 @@ def _without_broadcasts(builder: Builder, op: Op, args: tuple[Atom, ...]) -> Ato
     """An elementwise operation broadcasts by itself, and does less work on the smaller operands."""
     sources = tuple(instr.args[0] if (instr := made_by(arg, shaping.broadcast)) else arg for arg in args)
     return None if all(new is old for new, old in zip(sources, args)) else builder.emit(op, sources)
+
+
+def _before_conversion(atom: Atom) -> Atom:
+    """A Python float that was only made a NumPy one."""
+    instr = made_by(atom, shaping.convert)
+    return instr.args[0] if instr and type_of(instr.args[0]).dtype == atom.dtype == float else atom
 
 
 def is_whole(shape: tuple[Atom, ...], index: Index) -> bool:
@@ -144,6 +158,13 @@ def rewrite(builder: Builder, op: Op, args: tuple[Atom, ...], params: dict[str, 
     x = args[0]
     if op.form == "elementwise" and not params:
         simpler = _without_broadcasts(builder, op, args)
+        sources = tuple(map(_before_conversion, args))
+        if (
+            simpler is None
+            and any(new is not old for new, old in zip(sources, args))
+            and builder.typer.result(op, sources, params) == kind
+        ):
+            return builder.emit(op, sources) if op.evaluate is not float else sources[0]
         return _arithmetic(builder, op, args, kind) if simpler is None else simpler
     if op is getitem:
         return _indexing(builder, x, params["index"])

@@ -6,7 +6,10 @@ import builtins
 import keyword
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +19,21 @@ from . import ir
 from .ir import Atom, Block, Fault, Instr, Program, Var, walk
 from .spelling import Speller, Text
 
-_RESERVED = frozenset({*keyword.kwlist, "np", "math", "cmath", "scipy", "pullback", "Fault", "span"})
-_RESERVED |= frozenset(dir(builtins)) - {"input", "max", "min", "sum", "id", "dir", "filter", "format"}
-_NOUNS = {"add": "sum", "subtract": "difference", "multiply": "product", "divide": "ratio", "matmul": "product"}
-_NOUNS |= {"_getitem": "part", "_reshape": "reshaped", "_convert": "number", "load": "value", "negative": "minus"}
+_MODULES = frozenset({"np", "math", "cmath", "scipy", "special", "linalg", "itertools"})
+_RESERVED = _MODULES | {*keyword.kwlist, *dir(builtins), "pullback", "differential", "Fault"}
+_NOUNS = {
+    "add": "total",
+    "sum": "total",
+    "max": "largest",
+    "min": "smallest",
+    "cell": "parts",
+    "stack": "vector",
+    "subtract": "difference",
+    "multiply": "product",
+    "divide": "ratio",
+    "matmul": "product",
+}
+_NOUNS |= {"_getitem": "part", "_reshape": "reshaped", "_convert": "number", "load": "value", "negative": "negated"}
 LONGEST_INLINED = 70
 
 
@@ -27,13 +41,25 @@ def _is_view(instr: Instr) -> bool:
     return instr.op.view or instr.op is ir.ALIAS
 
 
-class Printer:
-    """With `nests`, a value that is used once is written inside the expression that uses it."""
+class Style(NamedTuple):
+    canonicalize: bool | None = (
+        None  # True: an operation a statement; False: nest all that has no name; None: nest what is used once
+    )
+    prefix: str = "d_"
+    is_standalone: bool = False  # for reading, and for running without the library
+    is_traceable: bool = False  # calls the operations themselves, so that their rules apply
+    is_piecemeal: bool = False  # one of several blocks that run in turn: every value is kept, under a name of its own
 
-    def __init__(self, body: Block, results: list[Var], nests: bool = True) -> None:
-        self.nests = nests
+
+class Printer:
+    """With `is_nested`, what follows the RESUME will be an inner function."""
+
+    def __init__(self, program: Program, style: Style, is_nested: bool = False) -> None:
+        body, results = program.body, ir.vars_in(tuple(program.outputs))
+        self.style, self.nests = style, not style.canonicalize
         self.names: dict[Var, str] = {}
-        self.taken = set(_RESERVED)
+        self.taken = dict.fromkeys(_RESERVED)
+        self.local: list[str] = []  # the variables' names, in order, so that a block can give its own back
         self.suffixes: Counter[str] = Counter()
         self.inlined: dict[Var, Text] = {}
         self.lives: dict[Var, int] = {}  # the last position at which a value, a view of it or its text is read
@@ -41,9 +67,21 @@ class Printer:
         self.sites: list[Site | None] = []
         self.indent = 0
         self.site: Site | None = None
-        self.speller = Speller(self.atom, self.fresh)
+        self.speller = Speller(self.atom, self.fresh, style.is_traceable, style.is_standalone)
         self.results = set(results)
         self.uses = Counter(var for instr in walk(body) for var in self._mentions(instr)) + Counter(results)
+        self.crossing: set[Var] = set()  # computed once, not at each call of the inner function
+        if is_nested:
+            at = next(i for i, instr in enumerate(body) if instr.op is ir.RESUME)
+            read = {var for instr in walk(body[at:]) for var in instr.reads()} | set(
+                results[len(results) - program.deferred :]
+            )
+            self.crossing = read & {out for instr in body[:at] for out in instr.outs}
+            self.results |= self.crossing
+        self.records = {instr.args[0]: instr.args[1:] for instr in walk(body) if instr.op is ir.PUSH}
+        self.stored_in = {
+            instr.args[1]: instr.args[0] for instr in walk(body) if instr.op is ir.STORE and type(instr.args[1]) is Var
+        }
         self.in_place = {
             instr.args[0]
             for instr in walk(body)
@@ -60,28 +98,36 @@ class Printer:
             + ([instr.args[0]] if instr.op is ir.NONZERO else [])
         )
 
-    def fresh(self, hint: str) -> str:
-        hint = re.sub(r"\W+", "_", hint).strip("_") or "value"
+    def fresh(self, hint: str, is_parameter: bool = False) -> str:
+        hint = re.sub(r"\W+", "_", hint.replace(ir.ADJOINT, self.style.prefix)).strip("_") or "i"
         name = hint = hint if hint.isidentifier() else f"v_{hint}"
-        while name in self.taken:
-            self.suffixes[hint] += 1
-            name = (
-                f"{hint}_{self.suffixes[hint] + 1}" if hint not in _RESERVED or self.suffixes[hint] > 1 else f"{hint}_"
-            )
-        self.taken.add(name)
+        number = 1
+        while name in self.taken and not (is_parameter and name not in _MODULES):
+            number = self.suffixes[hint] = number + 1 if number < 8 else max(number, self.suffixes[hint]) + 1
+            name = f"{hint}_{number}"
+        self.taken[name] = None
         return name
 
     def name(self, var: Var) -> str:
         if var not in self.names:
             self.names[var] = self.fresh(var.name or self._description(var))
+            self.local.append(self.names[var])
         return self.names[var]
 
     def _description(self, var: Var) -> str:
         if var.instr is None:
             return "i" if var.dtype == ir.INT else "value"
         noun = _NOUNS.get(var.instr.op.name, var.instr.op.name.rpartition(".")[2])
+        noun += "_value" * (type(var.instr.op.evaluate) is FunctionType and noun == var.instr.op.evaluate.__name__)
+        if any(type(x) is Var and self._is_cotangent(x) for x in var.instr.args):
+            return f"{ir.ADJOINT}term"
         subject = next((self.names[x] for x in var.instr.args if type(x) is Var and x in self.names and x.name), None)
         return noun if subject is None else f"{subject}_{noun}"
+
+    def _is_cotangent(self, var: Var) -> bool:
+        if var in self.inlined and not var.name:
+            return any(type(x) is Var and self._is_cotangent(x) for x in var.instr.args)  # type: ignore[union-attr]
+        return (var.name or " ")[0] == ir.ADJOINT or self.names.get(var, "").startswith(f"{self.style.prefix}term")
 
     def atom(self, atom: Atom) -> Text:
         if type(atom) is Var:
@@ -93,16 +139,26 @@ class Printer:
         self.lines.append("    " * self.indent + code)
         self.sites.append(self.site)
 
-    def suite(self, header: str, block: Block, first: str | None = None) -> None:
+    def suite(self, header: str, block: Block, first: Sequence[str] = ()) -> None:
         self.line(header)
         self.indent += 1
         count = len(self.lines)
-        if first is not None:
-            self.line(first)
+        for line in first:
+            self.line(line)
         self.block(block)
-        if len(self.lines) == count:
+        if len(self.lines) == count and not header.startswith("def "):
             self.line("pass")
         self.indent -= 1
+
+    def _inner(self, header: str, block: Block, first: Sequence[str] = ()) -> None:
+        """The body of a loop or a branch. Its names are free again after it, so that its reverse can use them."""
+        count = len(self.local)
+        self.suite(header, block, first)
+        self._release(count)
+
+    def _release(self, count: int) -> None:
+        while len(self.local) > count and not self.style.is_piecemeal:
+            del self.taken[self.local.pop()]
 
     def block(self, block: Block) -> None:
         places: dict[Var, list[int]] = {}
@@ -144,15 +200,31 @@ class Printer:
         if not self.nests or len(instr.outs) != 1 or instr.op in ir.ORDERED or ir.is_impure(instr):
             return False
         out = instr.outs[0]
-        return "unpacks" not in instr.params and self.uses[out] == 1 and not out.name
+        if "unpacks" in instr.params or self._is_fill(instr):
+            return "unpacks" not in instr.params
+        if out in self.crossing and self.style.canonicalize is None and not instr.op.view:
+            return False
+        is_nameless = not out.name or (out in self.stored_in and self.stored_in[out].name == out.name)
+        is_light = self.style.canonicalize is False and not out.name or instr.op is shaping.permute and not out.name
+        return (
+            is_light
+            or (out.affine is not None and len(out.affine) < 3 and not out.name)
+            or (is_nameless and self.uses[out] == 1)
+        )
+
+    @staticmethod
+    def _is_fill(instr: Instr) -> bool:
+        return (
+            instr.op is shaping.broadcast and type(instr.args[0]) is not Var and not ir.vars_in(instr.params["shape"])
+        )
 
     def _load(self, instr: Instr, block: Block, places: dict[Var, list[int]], is_overtaken: bool, last: int) -> None:
         (cell,), (out,), index = instr.args, instr.outs, instr.params["index"]
         code = self.name(cell) + (f"[{self.speller.index(cell.shape, index)}]" if index else "")
         is_shared = out.shape and cell in self.in_place and not ir.has_arrays(index)
-        if is_shared and (is_overtaken or last > len(block) or not self.nests):
+        if is_shared and (is_overtaken or last > len(block) or self.style.is_piecemeal):
             code += ".copy()"
-        elif self.nests and not is_overtaken and not index:
+        elif not self.style.is_piecemeal and not is_overtaken and not index and out not in self.crossing:
             self.inlined[out] = Text(code)
             return
         self._define(instr, Text(code), not is_overtaken and self._is_used_here(out, block, places))
@@ -161,19 +233,42 @@ class Printer:
         return not any(block[at].blocks and var not in block[at].args for at in places.get(var, ()))
 
     def _define(self, instr: Instr, text: Text, may_move: bool) -> None:
-        if may_move and self._may_inline(instr) and len(text.code) <= LONGEST_INLINED:
+        longest = LONGEST_INLINED * (8 if self.style.canonicalize is False else 1)
+        if (may_move or self._is_fill(instr)) and self._may_inline(instr) and len(text.code) <= longest:
             self.inlined[instr.outs[0]] = text
+        elif self._is_fan_in(instr):
+            self._accumulate(self.name(instr.outs[0]), instr)
         else:
             targets = ", ".join(map(self.name, instr.outs)) + "," * (len(instr.outs) == 1 and "unpacks" in instr.params)
             self.line(f"{targets} = {text.code}")
 
+    def _is_fan_in(self, instr: Instr) -> bool:
+        """Whether this sums cotangents, the first of which may be added to in place."""
+        if ir.base_op(instr.op) not in (np.add, np.subtract) or self.style.canonicalize is not None:
+            return False
+        first, out = instr.args[0], instr.outs[0]
+        is_own = (
+            type(first) is Var and ir.type_of(first) == ir.type_of(out) and (not out.shape or self._is_fresh(first))
+        )
+        return (out.name or " ")[0] == ir.ADJOINT and is_own
+
+    def _accumulate(self, name: str, instr: Instr) -> None:
+        first = instr.args[0]
+        if first in self.inlined and self._is_fan_in(replace(first.instr, outs=instr.outs)):
+            self._accumulate(name, replace(first.instr, outs=instr.outs))
+        else:
+            self.line(f"{name} = {self.atom(first).code}")
+        self.line(f"{name} {'+' if ir.base_op(instr.op) is np.add else '-'}= {self.atom(instr.args[1]).code}")
+
     def _statement(self, instr: Instr, block: Block, places: dict[Var, list[int]]) -> None:
         op, args = instr.op, instr.args
         if op is ir.CELL:
-            if not self.nests or not self._is_filled_first(instr.outs[0], block, places):
+            if not self._is_filled_first(instr.outs[0], block, places):
+                self.name(instr.outs[0])  # before an inner block can
+            if self.style.is_piecemeal or not self._is_filled_first(instr.outs[0], block, places):
                 cell = instr.outs[0]
                 empty = f"np.zeros({self.speller.literal(cell.shape)}, {self.speller.literal(cell.dtype)})"
-                if cell in self.in_place or not self.nests:
+                if cell in self.in_place or self.style.is_piecemeal:
                     self.line(f"{self.name(cell)} = {empty if cell.dtype != object else None}")
         elif op in (ir.STORE, ir.ADD):
             self._store(instr)
@@ -181,6 +276,8 @@ class Printer:
             self._loop(instr)
         elif op is ir.IF:
             self._branch(instr)
+        elif op is ir.CHECK and self.style.is_standalone:
+            self.line(f"assert {self.atom(args[0]).code}, {instr.params['reason']!r}")
         elif op is ir.CHECK:
             self.line(f"if not {self.atom(args[0]).within(5)}:")
             self.line(f"    raise Fault({instr.params['reason']!r})")
@@ -195,6 +292,10 @@ class Printer:
         elif op is ir.READER:
             self.line(f"{self.name(instr.outs[0])} = reversed({self.name(args[0])})")
         elif op is ir.POP:
+            for out, saved in zip(instr.outs, self.records.get(args[0].instr.args[0], ())):
+                out.name = (
+                    self.names.get(saved, out.name) if type(saved) is Var and not self.style.is_piecemeal else out.name
+                )
             self.line(f"{', '.join(map(self.name, instr.outs)) or '_'} = next({self.name(args[0])})")
         elif op is ir.EFFECT:
             action = self.speller.name_for(instr.params["action"], instr.params["action"].name)
@@ -210,7 +311,8 @@ class Printer:
     def _store(self, instr: Instr) -> None:
         (cell, value), index = instr.args, instr.params["index"]
         name, text = self.name(cell), self.atom(value)
-        if index and not ir.type_of(value).weak and type(value) is not Var:
+        is_adjoint = (cell.name or " ")[0] == ir.ADJOINT and cell.dtype == float
+        if (index or is_adjoint or instr.op is ir.ADD) and isinstance(value, np.generic):
             text = self.atom(value.item())
         target = f"{name}[{self.speller.index(cell.shape, index)}]" if index else name
         if instr.op is ir.ADD and ir.has_arrays(index):
@@ -238,7 +340,7 @@ class Printer:
     def _loop(self, instr: Instr) -> None:
         (start, stop, *running), step, (index,) = instr.args, instr.params["step"], instr.outs
         if stop is None and not self.uses[index]:
-            return self.suite(f"while {self.name(running[0])}:", instr.blocks[0])
+            return self._inner(f"while {self.name(running[0])}:", instr.blocks[0])
         if stop is None:
             self.speller.imports.add("import itertools")
             turns = f"itertools.count({self.speller.literal(start)})"
@@ -246,15 +348,16 @@ class Printer:
             limits = [stop] if type(start) is int and (start, step) == (0, 1) else [start, stop] + [step] * (step != 1)
             turns = f"range({', '.join(map(self.speller.literal, limits))})"
         turns = f"reversed({turns})" if instr.params["backwards"] else turns
-        first = f"if not {self.name(running[0])}: break" if running else None
-        return self.suite(f"for {self.name(index) if self.uses[index] else '_'} in {turns}:", instr.blocks[0], first)
+        first, count = [f"if not {self.name(flag)}: break" for flag in running], len(self.local)
+        self._inner(f"for {self.name(index) if self.uses[index] else '_'} in {turns}:", instr.blocks[0], first)
+        return self._release(count)
 
     def _branch(self, instr: Instr) -> None:
         condition, (then, otherwise) = self.atom(instr.args[0]), instr.blocks
         if not then:
-            return self.suite(f"if not {condition.within(5)}:", otherwise)
-        self.suite(f"if {condition.code}:", then)
-        return self.suite("else:", otherwise) if otherwise else None
+            return self._inner(f"if not {condition.within(5)}:", otherwise)
+        self._inner(f"if {condition.code}:", then)
+        return self._inner("else:", otherwise) if otherwise else None
 
     def preamble(self) -> str:
         helpers = [source for _, source in self.speller.helpers.values()]
@@ -268,7 +371,7 @@ class Printer:
         helpers = {name: thing for thing, (name, _) in self.speller.helpers.items() if callable(thing)}
         return space | helpers | self.speller.objects
 
-    def function(self, file: str = "<generated derivative>") -> Any:
+    def function(self, file: str) -> Any:
         """The function that the printed lines define."""
         exec(compile("\n".join(self.lines), file, "exec"), space := self.namespace())
         return space[self.lines[0].removeprefix("def ").partition("(")[0]]
@@ -276,7 +379,7 @@ class Printer:
 
 def run_block(block: Block, values: dict[Var, Any]) -> None:
     """Run instructions on the values of the variables that they read, and add those that they define."""
-    printer = Printer(block, [], nests=False)
+    printer = Printer(Program([], block, []), Style(canonicalize=True, is_piecemeal=True))
     printer.in_place = {var for instr in walk(block) for var in instr.args[:1] if type(var) is Var and var.shape}
     printer.uses.update(instr.outs[0] for instr in walk(block) if instr.op is ir.LOOP)
     printer.block(block)
@@ -286,19 +389,16 @@ def run_block(block: Block, values: dict[Var, Any]) -> None:
     values.update((var, space[name]) for var, name in printer.names.items() if name in space)
 
 
-def print_function(program: Program, nests: bool = True) -> Printer:
+def print_function(program: Program, is_traceable: bool = False) -> Printer:
     """`def name(*inputs): ...; return outputs`. After a RESUME, the rest is a nested `pullback` that is returned too."""
-    printer = Printer(program.body, ir.vars_in(tuple(program.outputs)), nests)
     at = next((i for i, instr in enumerate(program.body) if instr.op is ir.RESUME), None)
+    printer = Printer(program, Style(is_traceable=is_traceable), is_nested=at is not None)
     header = f"def {printer.fresh(program.name)}({', '.join(map(printer.name, program.inputs))}):"
     if at is None:
         printer.suite(header, program.body)
         printer.line(f"    return {printer.speller.literal(tuple(program.outputs))}")
         return printer
     resume, later = program.body[at], program.body[at + 1 :]
-    printer.results.update(crossing := [var for instr in walk(later) for var in instr.reads()])
-    before = {out for instr in program.body[:at] for out in instr.outs}
-    printer.uses.update(var for var in crossing if var in before)  # never inlined: computed once, not at each pull
     printer.suite(header, program.body[:at])
     printer.indent += 1
     printer.suite(f"def pullback({', '.join(map(printer.name, resume.outs))}):", later)

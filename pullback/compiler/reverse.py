@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,16 +13,18 @@ from ..rules import modes, shaping
 from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem, stored_cotangent
 from ..rules.op import Array, Op
+from ..rules.reductions import total
 from . import ir
 from .activity import active_in, has_no_rule
-from .ir import WHOLE, Atom, Block, CannotStage, Index, Instr, Type, Var, type_of
+from .checkpoints import run_again
+from .ir import ADJOINT, WHOLE, Atom, Block, CannotStage, Index, Instr, Type, Var, type_of
 from .saving import Saver
 from .staging import Staging
 from .typing_ import gathered_axis
 
 
 def adjoint_name(var: Var) -> str | None:
-    return var.name and f"d_{var.name}"
+    return var.name and f"{ADJOINT}{var.name}"
 
 
 class Adjoints:
@@ -30,6 +34,8 @@ class Adjoints:
         self.builder, self.homes = trace.builder, homes
         self.values: dict[Var, Atom] = {}
         self.cells: dict[Var, Var] = {}
+        self.tapes: dict[Var, Var] = {}  # for each reader, the cotangents of what it read
+        self.readers: dict[Var, list[Var]] = defaultdict(list)  # for each tape, cursors on those
 
     def cell(self, var: Var) -> Var:
         if var not in self.cells:
@@ -52,7 +58,7 @@ class Adjoints:
         return g
 
 
-def _last_writes(*arrays: Any, extents: tuple[int, ...]) -> Any:
+def last_writes(*arrays: Any, extents: tuple[int, ...]) -> Any:
     """Which entries of some index arrays name a place that no later entry names."""
     places = np.ravel_multi_index(np.broadcast_arrays(*arrays), extents, mode="wrap")
     survives = np.zeros(places.size, bool)
@@ -60,7 +66,15 @@ def _last_writes(*arrays: Any, extents: tuple[int, ...]) -> Any:
     return survives.reshape(places.shape)
 
 
-_LAST_WRITES = Op("last_writes", _last_writes, "discrete")
+def unbroadcast(g: Any, x: Any) -> Any:
+    """`g` in the shape of `x`: summed over the axes along which `x` was broadcast."""
+    g = np.broadcast_to(g, np.broadcast_shapes(np.shape(g), np.shape(x)))
+    g = np.sum(g, axis=tuple(range(g.ndim - np.ndim(x))))
+    return np.sum(g, axis=tuple(i for i, n in enumerate(np.shape(x)) if n == 1), keepdims=True)
+
+
+_FIT = Op("unbroadcast", unbroadcast, "discrete")
+_LAST_WRITES = Op("last_writes", last_writes, "discrete")
 
 
 class Reverse:
@@ -100,9 +114,14 @@ class Reverse:
             self.builder.site = instr.site
             if instr.blocks:
                 if any(self._matters(part) for part in ir.walk([instr])):
-                    self._loop(instr) if instr.op is ir.LOOP else self._branch(instr)
+                    (self._branch if instr.op is ir.IF else self._stretch if "state" in instr.params else self._loop)(
+                        instr
+                    )
             elif not self._matters(instr) or instr.op is ir.CELL:
                 continue
+            elif instr.op in (ir.PUSH, ir.POP, ir.READER):
+                for channel in self.channels:
+                    self._taped(instr, channel)
             elif instr.op in (ir.STORE, ir.ADD):
                 for channel in self.channels:
                     self._store(instr, channel)
@@ -114,7 +133,46 @@ class Reverse:
             else:
                 self._operation(instr)
 
+    def _taped(self, instr: Instr, channel: Adjoints) -> None:
+        """The reverse of an earlier reverse pass: what it popped gets a cotangent, on a tape that runs the other way."""
+        builder, handle = self.builder, Type((), ir.OBJECT)
+        tape = instr.args[0].instr.args[0] if instr.op is ir.POP else instr.args[0]
+        values = instr.outs if instr.op is ir.POP else instr.args[1:]
+        active = [value for slot, value in enumerate(values) if (tape, slot) in self.active]
+        kinds = [Type(value.shape, value.dtype) for value in active]
+        if instr.op is ir.POP:
+            if (reader := instr.args[0]) not in channel.tapes:
+                (channel.tapes[reader],) = builder.append(ir.TAPE, kinds=[handle], depth=self.homes[reader])
+            parts = [
+                builder.zeros(kind) if (g := channel.take(value)) is None else g for value, kind in zip(active, kinds)
+            ]
+            builder.append(ir.PUSH, [channel.tapes[reader], *parts])
+        elif instr.op is ir.PUSH:
+            for reader in channel.readers[tape]:
+                for value, g in zip(active, builder.append(ir.POP, [reader], kinds=kinds)):
+                    channel.add(value, g)
+        elif instr.outs[0] in channel.tapes:
+            if self.homes.get(tape) != builder.depth:
+                raise CannotStage("Reverse mode over a pullback that is called in a loop cannot be compiled.")
+            channel.readers[tape] += builder.append(ir.READER, [channel.tapes[instr.outs[0]]], kinds=[handle])
+
+    def _stretch(self, instr: Instr) -> None:
+        block, originals = run_again(self.trace, instr)
+        inner = copy.copy(self)
+        inner.forward, inner.saver = block, Saver(self.builder, self.builder.scopes[-1].body)
+        cells = [cell for cell, original in originals.items() if original in self.active]
+        inner.active = active_in(block, [*cells, *(var for var in self.active if var in self.homes)], cells)
+        for cell in cells:
+            self.homes[cell] = self.homes[originals[cell]]
+            for channel in self.channels:
+                channel.cells[cell] = channel.cell(originals[cell])
+        inner._enter(block)
+        inner._block(block)
+
     def _matters(self, instr: Instr) -> bool:
+        if instr.op in (ir.PUSH, ir.POP, ir.READER):
+            tape = instr.args[0].instr.args[0] if instr.op is ir.POP else instr.args[0]
+            return any(type(item) is tuple and item[0] is tape for item in self.active)
         if instr.op is ir.ALIAS and instr.outs[0] in self.sources:
             return False
         return any(map(self._is_active, instr.args[:1] if instr.op in (ir.STORE, ir.ADD) else instr.outs))
@@ -156,9 +214,8 @@ class Reverse:
         return self.trace.wrap(self.builder.emit(shaping.reshape, (mask,), {"shape": kind.shape + (1,) * after}))
 
     def _operation(self, instr: Instr) -> None:
-        if has_no_rule(instr) or instr.op is ir.POP:
-            name = "A reverse pass through a loop" if instr.op is ir.POP else instr.op.name
-            raise CannotStage(f"{name} has no compiled derivative.")
+        if has_no_rule(instr):
+            raise CannotStage(f"{instr.op.name} has no compiled derivative.")
         wrap, params = self.trace.wrap_all, {k: v for k, v in instr.params.items() if k != "unpacks"}
         g, *probes = (wrap(tuple(map(channel.take, instr.outs))) for channel in self.channels)
         if all(part is None for part in g):
@@ -166,7 +223,12 @@ class Reverse:
         y, is_tuple = wrap(instr.outs), "unpacks" in instr.params
         args = [self.trace.wrap(self._strong(arg, instr)) for arg in instr.args]
         wanted, settings = [*map(self._is_active, instr.args)], {name: wrap(value) for name, value in params.items()}
-        if probes and not is_tuple:
+        if self.trace.fits_at_run_time and instr.op.pullbacks and (instr.op.form == "elementwise" or instr.op is total):
+            pairs: Any = [
+                self._fitted(rule(g[0], y[0], *args, **settings), x, instr) if want else None
+                for want, rule, x in zip(wanted, instr.op.pullbacks, instr.args)
+            ]  # type: ignore[misc]
+        elif probes and not is_tuple:
             pairs = modes.pull_carefully(instr.op, wanted, g[0], np.isnan(probes[0][0]), y[0], args, settings)
         else:
             parts = modes.pull(instr.op, wanted, g if is_tuple else g[0], y if is_tuple else y[0], args, settings)
@@ -174,6 +236,12 @@ class Reverse:
         for arg, pair in zip(instr.args, pairs):
             if pair is not None:
                 self._add(arg, *pair)
+
+    def _fitted(self, g: Array, x: Var, instr: Instr) -> tuple[Array, None]:
+        if instr.op is not total and len(ir.vars_in(instr.args)) == 1:
+            return shaping.fit(g, self.trace.wrap(x)), None
+        (fitted,) = self.builder.emit_opaque(_FIT, (self.trace.atom(g), x), {}, [Type(x.shape, x.dtype)])
+        return self.trace.wrap(fitted), None
 
     def _strong(self, atom: Atom, instr: Instr) -> Atom:
         """A rule divides as NumPy does, without raising."""

@@ -1,6 +1,7 @@
 """Passes that make a program smaller: emitting it anew through the builder, and dropping what is unused."""
 
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
@@ -88,16 +89,41 @@ class Replay:
             scopes.append(self.builder.close())
         self.builder.site = instr.site
         self.builder.branch(condition, *scopes)
+        for cell in [
+            cell for cell in scopes[0].contents if all(cell in scope.written for scope in scopes)
+        ]:  # what both arms store is stored after them
+            a, b = (scope.contents[cell].get(ir.WHOLE) for scope in scopes)
+            if a is b is not None and getattr(a, "depth", 0) <= self.builder.depth and cell.depth <= self.builder.depth:
+                self.builder.store(cell, a)
+
+
+class _Merging(Replay):
+    def instruction(self, instr: Instr) -> None:
+        if instr.op is ir.CELL and instr.outs[0] in self.same:
+            self.values[instr.outs[0]] = self[self.same[instr.outs[0]]]
+        else:
+            super().instruction(instr)
+
+    def cells_written(self, instr: Instr) -> set[Var]:
+        return {self[self.same.get(cell, cell)] for cell in ir.written_cells(instr)}
+
+    def __init__(self, body: Block) -> None:
+        super().__init__(Builder())
+        self.same: dict[Var, Var] = {}
+        _copied_cells(body, self.same)
 
 
 def replayed(program: Program) -> Program:
-    replay = Replay(Builder())
+    replay = _Merging(program.body)
     replay.block(program.body)
     return replace(program, body=replay.builder.scopes[0].body, outputs=[*replay[tuple(program.outputs)]])
 
 
-def _without_overwritten_stores(block: Block) -> Block:
-    kept, overwritten = [], set()
+def _without_overwritten_stores(block: Block, later: Set[Var] = frozenset()) -> Block:
+    kept, overwritten = (
+        [],
+        {*later, *(instr.outs[0] for instr in block if instr.op is ir.CELL)},
+    )  # they end with the block
     for instr in reversed(block):
         if instr.op in (ir.STORE, ir.ADD):
             if instr.args[0] in overwritten:
@@ -105,18 +131,46 @@ def _without_overwritten_stores(block: Block) -> Block:
             if instr.op is ir.STORE and not instr.params["index"]:
                 overwritten.add(instr.args[0])
         elif instr.op is ir.LOAD or instr.blocks:
-            overwritten -= {arg for part in walk([instr]) for arg in part.args if type(arg) is Var}
-        if instr.blocks:
-            instr = replace(instr, blocks=tuple(map(_without_overwritten_stores, instr.blocks)))
+            after = frozenset(overwritten if instr.op is ir.IF else ())
+            overwritten -= {part.args[-1] for part in walk([instr]) if part.op in (ir.LOAD, ir.LOOP)}
+            if instr.blocks:
+                instr = replace(
+                    instr, blocks=tuple(_without_overwritten_stores(inner, after) for inner in instr.blocks)
+                )
         kept.append(instr)
     return kept[::-1]
 
 
-def needed(body: Block, roots: list[Var], keeps_effects: bool = True) -> tuple[set[Instr], set[Any]]:
+def _copied_cells(block: Block, same: dict[Var, Var]) -> None:
+    """Find each cell whose last contents are stored in another that lay idle meanwhile. The two can be one."""
+    touched: dict[Var, list[int]] = defaultdict(list)
+    for at, instr in enumerate(block):
+        for cell in {part.args[0] for part in walk([instr]) if part.op in (ir.LOAD, ir.STORE, ir.ADD)}:
+            touched[cell].append(at)
+        for inner in instr.blocks:
+            _copied_cells(inner, same)
+    made = {instr.outs[0]: at for at, instr in enumerate(block) if instr.op is ir.CELL}
+    loads = {instr.outs[0]: at for at, instr in enumerate(block) if instr.op is ir.LOAD and not instr.params["index"]}
+    busy = {*same, *same.values()}
+    for at, instr in enumerate(block):
+        if instr.op is ir.STORE and not instr.params["index"] and type(instr.args[1]) is Var and instr.args[1] in loads:
+            target, loaded = instr.args[0], loads[instr.args[1]]
+            source = block[loaded].args[0]
+            if source in made and touched[source][-1] == loaded and ir.type_of(source) == ir.type_of(target):
+                is_idle = (
+                    not any(made[source] < use < at for use in touched[target]) and made.get(target, -1) < made[source]
+                )
+                if is_idle and busy.isdisjoint((source, target)):
+                    same[source] = target
+                    busy |= {source, target}
+
+
+def needed(body: Block, roots: list[Var]) -> tuple[set[Instr], set[Any]]:
     """The instructions that `roots` and the effects depend on, and the live variables and (tape, slot) pairs."""
     sources: dict[Any, list[Any]] = defaultdict(list)  # what each variable, slot or instruction keeps alive
     tapes: dict[Var, Var] = {}
     pending: list[Any] = list(roots)
+    keeps: list[Instr] = []
 
     def link(block: Block, parent: Instr | None) -> None:
         for instr in block:
@@ -138,23 +192,28 @@ def needed(body: Block, roots: list[Var], keeps_effects: bool = True) -> tuple[s
             elif op is ir.PUSH:
                 for slot, value in enumerate(instr.args[1:]):
                     sources[instr.args[0], slot] += [instr, *ir.vars_in(value)]
-            elif keeps_effects and (op in (ir.CHECK, ir.KEEP, ir.EFFECT, ir.RESUME) or op.name == "draw"):
+            elif op is ir.KEEP:
+                keeps.append(instr)
+            elif op in (ir.CHECK, ir.EFFECT, ir.RESUME) or op.name == "draw":
                 pending.append(instr)
             for inner in instr.blocks:
                 link(inner, instr)
 
     link(body, None)
     live: set[Any] = set()
-    while pending:
-        if (item := pending.pop()) not in live:
+    while pending or keeps:
+        if not pending:  # a KEEP is needed only for a value that nothing else reads
+            keep = keeps.pop()
+            pending += [keep] * (not live.issuperset(keep.reads()))
+        elif (item := pending.pop()) not in live:
             live.add(item)
             pending += sources.get(item, ())
     return {item for item in live if type(item) is Instr}, live
 
 
-def without_unused(body: Block, roots: list[Var], keeps_effects: bool = True) -> Block:
+def without_unused(body: Block, roots: list[Var]) -> Block:
     body = _without_overwritten_stores(body)
-    instrs, live = needed(body, roots, keeps_effects)
+    instrs, live = needed(body, roots)
     tapes = {instr.outs[0]: instr.args[0] for instr in walk(body) if instr.op is ir.READER}
 
     def trimmed(instr: Instr) -> Instr:
@@ -178,7 +237,7 @@ def pruned(program: Program) -> Program:
 
 def simplified(program: Program) -> Program:
     program = pruned(program)
-    for _ in range(4):
+    for _ in range(8):
         size = sum(1 for _ in walk(program.body))
         program = pruned(replayed(program))
         if sum(1 for _ in walk(program.body)) == size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import math
 import sys
@@ -26,6 +27,7 @@ from .typing_ import REDUCTIONS
 class Text(NamedTuple):
     code: str
     binding: int = 20  # Python's precedence; 20 is an atom
+    is_matrix_product: bool = False
 
     def within(self, binding: int) -> str:
         return self.code if self.binding >= binding else f"({self.code})"
@@ -82,8 +84,11 @@ def span(start: int, count: int, step: int) -> slice:
 class Speller:
     """Writes operations, and collects the imports, helpers and objects that the text needs."""
 
-    def __init__(self, atom: Callable[[Atom], Text], fresh: Callable[[str], str]) -> None:
+    def __init__(
+        self, atom: Callable[[Atom], Text], fresh: Callable[[str], str], is_traceable: bool, is_standalone: bool
+    ) -> None:
         self.atom, self.fresh = atom, fresh
+        self.is_traceable, self.is_standalone = is_traceable, is_standalone
         self.imports = {"import numpy as np"}
         self.helpers: dict[Any, tuple[str, str]] = {}  # function -> name, source
         self.objects: dict[str, Any] = {}  # what has no text, by the name that stands for it
@@ -103,9 +108,9 @@ class Speller:
                         self.imports.add(f"import {home}")
                     return name if home == "builtins" else f"{home}.{name}".replace("numpy", "np", 1)
                 home = home.rpartition(".")[0]
-        is_own = type(function) is FunctionType and function.__module__.startswith("pullback.")
+        is_own = type(function) is FunctionType and (self.is_standalone or function.__module__.startswith("pullback."))
         if is_own and not function.__closure__ and name.isidentifier() and self._add_helper(function):
-            return name
+            return self.helpers[function][0]
         return self.name_for(function, name if name.isidentifier() else "function")
 
     def _add_helper(self, function: FunctionType) -> bool:
@@ -113,16 +118,17 @@ class Speller:
         name = function.__name__
         if function in self.helpers:
             return True
-        if any(name == other for other, _ in self.helpers.values()) or self.fresh(name) != name:
-            return False
-        source = textwrap.dedent(inspect.getsource(function))
-        self.helpers[function] = name, source[source.index("def ") :]
+        source, own = textwrap.dedent(inspect.getsource(function)), self.fresh(name)
+        self.helpers[function] = own, source[source.index("def ") :].replace(name, own, 1)
         codes = [function.__code__, *nested_codes(function.__code__)]
-        for used in {used for code in codes for used in code.co_names if used in function.__globals__}:
+        for used in sorted(
+            {op.argval for code in codes for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"}
+            & function.__globals__.keys()
+        ):
             thing = function.__globals__[used]
             if isinstance(thing, ModuleType):
                 self.imports.add(f"import {thing.__name__}" + f" as {used}" * (used != thing.__name__))
-            elif isinstance(thing, int | float | tuple):
+            elif isinstance(thing, int | float | tuple | np.ndarray):
                 self.helpers[used] = used, f"{used} = {self.literal(thing)}\n"
             elif (spelled := self.function(thing)) != used:
                 self.helpers[used] = used, f"{used} = {spelled}\n"
@@ -185,11 +191,19 @@ class Speller:
         function, kind = ir.base_op(op), type_of(instr.outs[0])
         is_infix = op is matmul or op.spells is not None and op.evaluate.__module__ == "_operator"
         is_infix = is_infix or (op.spells is None and any(type(x) is Var and not x.weak for x in args))
-        if is_infix and (function in _BINARY or function in _UNARY):
+        if (
+            is_infix
+            and (function in _BINARY or function in _UNARY)
+            and (function is not np.invert or kind.shape or kind.dtype != bool)
+        ):
             return self._infix(function, args)
         if function is np.where and op.spells is not None:
             condition, a, b = (self.atom(x).within(3) for x in args)
             return Text(f"{a} if {condition} else {b}", 2)
+        if self.is_standalone and op.form == "closure" and (text := self._primitive(instr)):
+            return text
+        if function is np.invert and kind.dtype == bool and not kind.shape:
+            return Text(f"not {self.atom(args[0]).within(5)}", 5)
         if op is ir.CONSTANT:
             return Text(self.literal(params["value"]))
         if op is ir.ALIAS:
@@ -220,21 +234,41 @@ class Speller:
         if type(op.evaluate) is Call and structure_of(op.evaluate.example).kind in ("leaf", "constant"):
             call = op.evaluate
             return self._call(call.function, filled(call.args, args), filled(call.kwargs, args))
-        return self._call(op.evaluate, args, params, op.name)
+        is_helper = (
+            self.is_traceable and (op.pullbacks or op.joint or op.form == "elementwise") and op not in REDUCTIONS
+        )
+        return self._call(
+            op if is_helper and op is not reductions.running_total else op.evaluate, args, params, op.name
+        )
+
+    def _primitive(self, instr: Instr) -> Text | None:
+        """A user's rule on plain arguments is called as it is written."""
+        if instr.op.name == "pullback":
+            call = f"{self.literal(instr.args[0])}({', '.join(map(self.literal, instr.args[1:]))})"
+            return Text(f"[{call}]" if len(instr.outs) == 1 else call)
+        rule = getattr(getattr(instr.op.evaluate, "__self__", None), "plain_rule", None)
+        return None if rule is None else self._call(rule, instr.args, {})
 
     def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], hint: str = "") -> Text:
         keywords = [f"{name}={self.literal(value)}" for name, value in kwargs.items()]
+        is_double = all(type_of(x).dtype in (float, bool) for x in args if type(x) is Var) and isinstance(
+            function, np.ufunc
+        )
+        spell = lambda x: self.literal(x.item() if is_double and type(x) is np.float64 else x)
         is_named = type(function) is not Call and not inspect.ismethod(function)
         name = self.function(function) if is_named else self.name_for(function, hint.rpartition(".")[2])
-        return Text(f"{name}({', '.join([*map(self.literal, args), *keywords])})")
+        return Text(f"{name}({', '.join([*map(spell, args), *keywords])})")
 
     def _infix(self, function: Any, args: tuple[Atom, ...]) -> Text:
         if function in _UNARY:
             return Text(_UNARY[function] + self.atom(args[0]).within(13), 13)
         symbol, binding = _BINARY[function]
         a, b = (self._operand(x, other) for x, other in (args, args[::-1]))
-        left, right = binding + (symbol == "**" or binding == 6), binding + (symbol != "**")
-        return Text(f"{a.within(left)} {symbol} {b.within(right)}", binding)
+        mixes = (
+            binding == 12 and a.binding == 12 and a.is_matrix_product != (symbol == "@")
+        )  # parentheses help the reader
+        left, right = binding + (symbol == "**" or binding == 6 or mixes), binding + (1 if symbol != "**" else -1)
+        return Text(f"{a.within(left)} {symbol} {b.within(right)}", binding, symbol == "@")
 
     def _operand(self, atom: Atom, other: Atom) -> Text:
         """A NumPy number is written bare where the other operand already fixes the dtype."""
@@ -248,7 +282,7 @@ class Speller:
             return Text(f"np.{'ones' if value else 'zeros'}({shape}{dtype})")
         if type_of(value).shape:
             return Text(f"np.broadcast_to({self.literal(value)}, {shape})")
-        return Text(f"np.full({shape}, {self.literal(value)})")
+        return Text(f"np.full({shape}, {self.literal(value.item() if type(value) is np.float64 else value)})")
 
     @staticmethod
     def _reduction_keywords(x: Atom, axis: Any, keepdims: bool = False) -> dict[str, Any]:

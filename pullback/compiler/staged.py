@@ -10,6 +10,7 @@ import numpy as np
 from ..rules.op import Op
 from ..rules.surface import Numeric, Sized
 from .ir import Atom, CannotStage, Var
+from .layouts import Layout, laid_out
 
 if TYPE_CHECKING:
     from .staging import Staging
@@ -73,17 +74,6 @@ class StagedScalar(Staged):
         return hash(self._trace.assume(self))
 
 
-class Flags:
-    def __init__(self, array: StagedArray) -> None:
-        is_flat = array.ndim < 2
-        self.c_contiguous = array._dense and (is_flat or not array._permuted)
-        self.f_contiguous = array._dense and is_flat
-        self.writeable = True
-
-    def __getitem__(self, order: str) -> bool:
-        return self.c_contiguous if order[0] == "C" else self.f_contiguous
-
-
 class StagedArray(Staged, Sized):
     """A root holds a value, and from its first awkward store a cell. A view holds the way to it from another array."""
 
@@ -91,10 +81,10 @@ class StagedArray(Staged, Sized):
         "_atom",
         "_base",
         "_cell",
-        "_dense",
         "_frozen",
         "_home",
-        "_permuted",
+        "_layout",
+        "_name",
         "_spoiled",
         "_step",
         "_twins",
@@ -108,10 +98,11 @@ class StagedArray(Staged, Sized):
         self._step: tuple[Op, dict[str, Any]] = step
         self._cell: Var | None = None
         self._home = trace.builder.scopes[-1]
-        self._dense, self._permuted = True, False
+        self._layout: Layout = None
         self._twins: list[StagedArray] = []  # roots that may or may not be the same array at run time
         self._spoiled: CannotStage | None = None  # set when a twin is written: the contents are then unknown
         self._frozen: CannotStage | None = None  # set when a copy stands in for it, which a write would not reach
+        self._name: str | None = None
         self._writes = 0
 
     @property  # type: ignore[misc]
@@ -131,8 +122,8 @@ class StagedArray(Staged, Sized):
         return self._atom.dtype  # type: ignore[no-any-return]
 
     @property
-    def flags(self) -> Flags:
-        return Flags(self)
+    def flags(self) -> Any:
+        return laid_out(self._atom, self._layout).flags
 
     def _root(self) -> StagedArray:
         return self if self._base is None else self._base._root()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-
 from ..errors import CompileError, PullbackError, Site, message
 from ..rules import table
 from ..rules.op import current_trace
@@ -35,6 +34,7 @@ class Request:
     wrt: Wrt
     suspends: str | None = None
     is_careful: bool = False
+    fits_at_run_time: bool = False
 
 
 @dataclass
@@ -103,6 +103,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
         if origin := outside.origins.get(id(original)):
             outside.origins[id(twin)] = origin
 
+    trace.fits_at_run_time = request.fits_at_run_time
     trace.linearize = lambda point: StagedLinearization(trace, point, request.is_careful, copied)
     point = Point(function, args, kwargs, request.wrt)
     sources, linear, later = [*map(trace.atom, point.leaves)], None, None
@@ -119,6 +120,9 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
         leaves = linear.suspended(forward := request.suspends == "push")
         later = tangent_from(linear.structure, result, iter(leaves)) if forward else point.tangent(leaves)
         outputs += map(trace.atom, leaves)
+        body = builder.scopes[0].body
+        if any(instr.op is ir.EFFECT for instr in ir.walk(body[[instr.op for instr in body].index(ir.RESUME) :])):
+            raise CannotStage("A hook has side effects, which a compiled pullback cannot have.")
     require_numbers(trace, leaves)
     name = getattr(function, "__name__", "f")
     program = Program([*outside.inputs], builder.scopes[0].body, outputs, name if name.isidentifier() else "f")

@@ -11,13 +11,14 @@ from ..errors import name_of
 from ..rules import shaping
 from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem, scatter
-from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, Wrapper, operand
+from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, Wrapper, operand, untraced
 from ..values.trees import structure_of, with_leaves
 from . import ir
 from .arrays import Arrays
 from .builder import Builder, value_of
 from .examples import Examples
 from .ir import Atom, CannotStage, Type, Var, type_of
+from .layouts import layout_after
 from .spelling import Call, Hole
 from .staged import Staged, StagedArray, StagedScalar
 
@@ -39,6 +40,7 @@ class Staging(Trace):
         self.last_region: Any = None
         self.blame_for: dict[int, Any] = {}
         self.assumptions = 0
+        self.fits_at_run_time = False  # whether broadcasting is undone by a helper that looks at the shapes
 
     def wrap(self, atom: Atom) -> Array:
         if type(atom) is not Var:
@@ -86,10 +88,12 @@ class Staging(Trace):
                 builder.check(builder.emit(OPERATORS["ge"], (n, 0)), "an extent is negative")
         if op.view:
             return self.arrays.rearranged(args[0], op, settings)
-        atom = builder.emit(op, [*map(self.atom, args)], settings)
+        atom = builder.emit(op, atoms := [*map(self.atom, args)], settings)
         if op is shaping.convert and isinstance(args[0], np.ndarray) or type_of(atom).shape:
             result = StagedArray(atom, self)
-            result._permuted = op.form != "bilinear" and any(getattr(arg, "_permuted", False) for arg in args)
+            result._layout = layout_after(
+                op, [(x, getattr(arg, "_layout", None)) for x, arg in zip(atoms, args)], settings
+            )
             return result
         return self.wrap(atom)
 
@@ -100,9 +104,12 @@ class Staging(Trace):
                 self.wrap(self.builder.constant(part)) for part in (folded if isinstance(folded, tuple) else [folded])
             ]
             return tuple(parts) if isinstance(folded, tuple) else parts[0]
+        if "like" in params:  # the results have the types of these
+            kinds = [Type(shape, dtype) for shape, dtype in params["like"]]
+            return tuple(map(self.wrap, self.builder.emit_opaque(op, args, {"unpacks": True}, kinds)))
         extents = [n for arg in args for n in type_of(arg).shape if type(n) is Var] + ir.vars_in(tuple(params.values()))
-        values, sizes, *settings = self.examples.of((tuple(args), tuple(extents), *params.values()))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), untraced():
+            values, sizes, *settings = self.examples.of((tuple(args), tuple(extents), *params.values()))
             example = op.evaluate(*values, **dict(zip(params, settings)))
         symbolic = dict(zip(sizes, extents))
         kinds = [
@@ -144,6 +151,8 @@ class Staging(Trace):
 
     def call_at_run_time(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any], form: Any) -> Any:
         """A library function that has no rule, as one operation on the numbers and arrays in its arguments."""
+        if isinstance(getattr(function, "__self__", None), np.random.Generator | np.random.RandomState):
+            raise CannotStage("Random numbers are drawn with parameters that are known only at run time.")
         leaves: list[Atom] = []
 
         def template(value: Any) -> Any:
@@ -184,7 +193,8 @@ class Staging(Trace):
         self.assumptions += 1
         if self.assumptions > MAX_ASSUMPTIONS:
             raise CannotStage("The course of the program depends on the data in ways that cannot be compiled.")
-        example = self.examples.of(atom)
+        with untraced():
+            example = self.examples.of(atom)
         self.builder.check(
             self.atom(np.all(self.wrap(atom) == example) if atom.shape else self.wrap(atom) == example), ASSUMED
         )

@@ -63,10 +63,10 @@ class Resumption:
     def recorded(self, leaves: Sequence[Array]) -> tuple[Recording, str, list[Any]]:
         """The value's program on the closures engine, for when compiled code gives up. The user's code has run once."""
         program = replace(self.program, body=without(self.program.body, {ir.EFFECT}))
-        if any(instr.op.name == "draw" for instr in ir.walk(program.body)):
+        if any(ir.is_impure(instr) for instr in ir.walk(program.body)):
             raise NotDifferentiableError(_NOT_REPEATABLE)
         places = [program.inputs.index(source) if source in program.inputs else None for source in self.sources]
-        printer, file = print_function(program), f"<generated value {next(_file_numbers)}>"
+        printer, file = print_function(program, is_traceable=True), f"<generated value {next(_file_numbers)}>"
         linecache.cache[file] = 0, None, [f"{line}\n" for line in printer.lines], file
         function = printer.function(file)
 
@@ -85,7 +85,7 @@ class Resumption:
 
 
 _NOT_REPEATABLE = (
-    "The derivative is NaN, and the function draws random numbers, so it cannot be run again to find out why.\n"
+    "The derivative is NaN, and the function draws random numbers or calls a primitive, so it cannot be run again to find out why.\n"
     'Use engine="closures".'
 )
 

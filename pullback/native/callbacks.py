@@ -57,6 +57,8 @@ class Callback:
 class State:
     """What one running call has to itself: the workspace, and the Python objects that the program handles."""
 
+    free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+
     def __init__(self, size: int, slots: list[int], callbacks: list[Callback]) -> None:
         raw = np.zeros(size + 64, np.uint8)
         self.memory = raw[-raw.ctypes.data % 64 :][:size]
@@ -90,11 +92,9 @@ class State:
         before, size = -sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + dtype.itemsize
         return np.ndarray(shape, dtype, memoryview(_view_of_memory(address - before, size, _WRITABLE)), before, strides)
 
-    def __del__(
-        self, free: Any = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
-    ) -> None:  # noqa: B008
+    def __del__(self) -> None:
         for slot in self.slots:
-            free(int(self.words[slot // 8]))
+            self.free(int(self.words[slot // 8]))
 
 
 _WRITABLE = 0x200

@@ -185,13 +185,17 @@ class Expansion(Replay):
 
 
 def expanded(program: Program) -> Program:
-    expansion = Expansion(Staging())
-    expansion.block(program.body)
+    for _ in range(2):  # an expansion may use operations that need one themselves
+        expansion = Expansion(Staging())
+        expansion.block(program.body)
+        program = replace(program, body=expansion.builder.scopes[0].body, outputs=[*expansion[tuple(program.outputs)]])
+        if not any(instr.op in (shaping.join, shaping.pile, matmul) for instr in ir.walk(program.body)):
+            break
     outputs = [
         expansion.builder.append(EXPORT, (atom,), kinds=[Type((), ir.OBJECT)])[0]
         if static_size(type_of(atom).shape) is None
         else atom
-        for atom in expansion[tuple(program.outputs)]
+        for atom in program.outputs
     ]
     program = pruned(replace(program, body=expansion.builder.scopes[0].body, outputs=outputs))
     return replace(program, body=_with_records(program.body))

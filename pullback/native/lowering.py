@@ -202,9 +202,8 @@ class Lowering:
         self.scalars[var] = Value(self.code.let(f"icmp ne i8 {value}, 0") if var.dtype == BIT else value, var.dtype)
 
     def put_scalar(self, value: Value, pointer: str) -> None:
-        self.code.do(
-            f"store {self.code.recast('zext', value, np.dtype(np.uint8)) if value.dtype == BIT else value}, ptr {pointer}"
-        )
+        stored = self.code.recast("zext", value, np.dtype(np.uint8)) if value.dtype == BIT else value
+        self.code.do(f"store {stored}, ptr {pointer}")
 
     def _kernel(self, space: Sequence[Atom], instrs: list[Instr]) -> None:
         graph, statements = Graph(self, space), []

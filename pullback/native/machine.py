@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import re
+import weakref
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -28,10 +29,10 @@ def host() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
-def optimised(text: str, target: Target) -> tuple[Any, Any]:
+def optimised(text: str, target: Target, context: Any = None) -> tuple[Any, Any]:
     """The module and its target machine. Kernels are vectorised already, so only the clean-up passes run."""
     machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
-    module = llvm.parse_assembly(text, llvm.create_context())
+    module = llvm.parse_assembly(text, context)
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=2)
@@ -52,10 +53,18 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 
 def builtin_function(text: str, target: Target, kept: Any) -> Any:
     """The module's function `entry`. It holds its machine code and `kept`, which are freed with it."""
-    module, machine = optimised(text, target)
+    context = llvm.create_context()  # of its own, so that its types and constants are freed too
+    module, machine = optimised(text, target, context)
     for name in set(re.findall(r"@(Py\w+)", text)):
         llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     definition = _MethodDefinition(b"compiled", engine.get_function_address("entry"), _FASTCALL, None)
-    return _new_function(ctypes.addressof(definition), (definition, engine, kept), None)
+    weakref.finalize(definition, _dispose, engine, context).atexit = False
+    return _new_function(ctypes.addressof(definition), (definition, kept), None)
+
+
+def _dispose(engine: Any, context: Any) -> None:
+    """In this order, which the garbage collector would not keep."""
+    engine.close()
+    context.close()

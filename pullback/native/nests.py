@@ -36,7 +36,7 @@ class Segment(NamedTuple):
 
 
 def _guess(extent: Int) -> int:
-    return extent if type(extent) is int else GUESSED_EXTENT
+    return max(extent, 1) if type(extent) is int else GUESSED_EXTENT
 
 
 class Nest:

@@ -47,8 +47,8 @@ class Derived:
         self.wrt = tuple(wrt) if type(wrt) is list else wrt
         self.engine: str = function.engine if is_marked or type(function) is Derived else "auto"
         self._target = function.function if is_marked else function
-        known, key = _versions.get(code_of(function), dict), (compute, repr(self.wrt), self.engine)
-        self._versions = known.get(key) or known.setdefault(key, Versions(compute, self.wrt, self.engine))
+        known, key = _versions.get(code := code_of(function), dict), (compute, repr(self.wrt), self.engine)
+        self._versions = known.get(key) or known.setdefault(key, Versions(compute, self.wrt, self.engine, code))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (trace := _trace_now()) is not None:

@@ -11,13 +11,14 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import numpy as np
 
 from ..errors import bad_input
-from ..rules.op import Array, Tracer, reach
+from ..rules.arrays import array
+from ..rules.op import Array, Op, Tracer, reach, top_trace
 from ..rules.table import elementwise
 from ..values.fields import MARKED, TangentVector
 from ..values.point import Wrt
-from ..values.trees import map_leaves
-from .combinators import Composable, Function, Pullback
-from .primitives import Primitive
+from ..values.tangents import shaped_like, zero_like
+from ..values.trees import leaves_of, map_leaves, structure_of, tangent_from, tangent_leaves, with_leaves
+from .combinators import Composable, Pullback
 from .wrappers import Wraps
 
 P = ParamSpec("P")
@@ -104,19 +105,22 @@ def without_derivative(value: T) -> T:
     return map_leaves(lambda leaf: _stop(leaf) if isinstance(leaf, Tracer) else leaf, value)  # type: ignore[no-any-return]
 
 
-def _hooked(value: Any, hook: Function) -> tuple[Any, Function]:
-    def pullback(cotangent: Any) -> Any:
-        changed = hook(cotangent)
-        return cotangent if changed is None else changed, None
-
-    return value, pullback
-
-
-_with_hook = Primitive(_hooked)
-_with_hook.name = "with_derivative"
-_with_hook.forward_rule = lambda value, hook: (value, lambda tangent, _: tangent)
+def unchanged(*leaves: Array) -> tuple[Array, ...]:
+    return leaves
 
 
 def with_derivative(value: T, hook: Callable[[Any], Any]) -> T:
     """`value`, whose cotangent is shown to `hook` on its way back. What the hook returns, if anything, replaces it."""
-    return _with_hook(value, hook)  # type: ignore[no-any-return]
+    structure = structure_of(value)
+    leaves = [*leaves_of(structure, value)]
+
+    def pullback(g: Any, y: Any, *operands: Array) -> list[Array | None]:
+        parts = (zero_like(x) if part is None else shaped_like(array(part), x) for part, x in zip(g, operands))
+        cotangent = tangent_from(structure, value, parts)
+        changed = reach(hook)(cotangent)
+        return tangent_leaves(structure, operands, cotangent if changed is None else changed, "What the hook returns")
+
+    if top_trace(leaves) is None:
+        return value
+    op = Op("with_derivative", unchanged, "general", joint=pullback, differential=lambda t, y, *operands: tuple(t))
+    return with_leaves(structure, value, iter(op(*leaves)))  # type: ignore[no-any-return]

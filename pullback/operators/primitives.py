@@ -14,7 +14,7 @@ from ..closures.traced import plain
 from ..errors import NotDifferentiableError, PullbackError, Site, message, name_of
 from ..rules import table
 from ..rules.arrays import array
-from ..rules.op import Array, Op, Tracer, reach, top_trace
+from ..rules.op import Array, Op, Tracer, dtype_of, reach, shape_of, top_trace
 from ..rules.shaping import conjugate
 from ..values.tangents import as_real, real_structure, shaped_like, zero_like
 from ..values.trees import Structure, leaves_of, map_leaves, structure_of, tangent_from, tangent_leaves, with_leaves
@@ -152,6 +152,13 @@ class _Application:
         self.op = Op(primitive.name, self.evaluate, "closure", joint=self.pull, differential=self.push)
         self.result: tuple[Structure, Any] | None = None
 
+    @property
+    def plain_rule(self) -> Function | None:
+        """The rule, if it takes the leaves as they are and gives one back."""
+        args, kwargs = self.structure.children
+        is_flat = all(child.kind == "leaf" for child in args.children) and not kwargs.children
+        return self.primitive.rule if is_flat and self.result and self.result[0].kind == "leaf" else None
+
     def run(self, leaves: list[Array]) -> Any:
         *outputs, _ = self.op(*leaves)
         assert self.result is not None
@@ -190,12 +197,15 @@ class _Application:
     def pull(self, g: Sequence[Array | None], y: tuple[Any, ...], *leaves: Array) -> list[Array | None]:
         seeds = [zero_like(out) if seed is None else seed for seed, out in zip(g, y[:-1]) if _is_real(out)]
         handle = y[-1]
-        found = iter(_call_pullback(handle, *seeds) if isinstance(handle, Tracer) else handle(*seeds))
         positional = self.structure.children[0].leaf_count
+        like = tuple((shape_of(leaf), dtype_of(leaf)) for leaf in leaves[:positional] if _is_real(leaf))
+        found = iter(_call_pullback(handle, *seeds, like=like) if isinstance(handle, Tracer) else handle(*seeds))
         return [next(found) if i < positional and _is_real(leaf) else None for i, leaf in enumerate(leaves)]
 
     def push(self, tangents: Sequence[Array | None], y: tuple[Any, ...], *leaves: Array) -> Any:
         primitive = self.primitive
+        if isinstance(y[-1], Tracer):
+            return self._push_at_run_time(tangents, y, leaves)
         if primitive.forward_rule is None:
             self._require_linear(y)
             return transpose(lambda g: self.pull(g, y, *leaves), y, tangents, self.op)
@@ -208,10 +218,26 @@ class _Application:
         found = iter(tangent_leaves(*_real_leaves(value), tangent, f"The tangent that {primitive.name} returns"))
         return (*(next(found) if _is_real(out) else None for out in y[:-1]), None)
 
+    def _push_at_run_time(self, tangents: Sequence[Array | None], y: tuple[Any, ...], leaves: Sequence[Array]) -> Any:
+        """Compiled code has only a handle on the pullback, so it calls `push` when it has the real one."""
+        moving, count = [t is not None for t in tangents], len(y)
+
+        def differential(*values: Any) -> tuple[Array, ...]:
+            given = iter(values[count + len(leaves) :])
+            found = self.push(
+                [next(given) if moves else None for moves in moving], values[:count], *values[count:][: len(moving)]
+            )
+            return tuple(
+                zero_like(out) if t is None else t for t, out in zip(found, values[: count - 1]) if _is_real(out)
+            )
+
+        like = tuple((shape_of(out), dtype_of(out)) for out in y[:-1] if _is_real(out))
+        operands = (*y, *leaves, *(t for t in tangents if t is not None))
+        found = iter(Op("differential", differential, "closure")(*operands, like=like))
+        return (*(next(found) if _is_real(out) else None for out in y[:-1]), None)
+
     def _require_linear(self, y: tuple[Any, ...]) -> None:
         name, rng = self.primitive.name, np.random.default_rng(0)
-        if isinstance(y[-1], Tracer):
-            raise NotImplementedError(f"forward mode through the pullback of {name}")
         seeds = [rng.uniform(0.5, 1.0, np.shape(out)) for out in y[:-1] if _is_real(out)]
         unit = plain(y[-1](*seeds))
         for scale in (-(2.0**30), 2.0**-30):

@@ -29,11 +29,13 @@ _compiling = threading.RLock()
 
 
 class Versions:
-    def __init__(self, compute: Callable[..., Any], wrt: Wrt, engine: str) -> None:
+    def __init__(self, compute: Callable[..., Any], wrt: Wrt, engine: str, code: Any) -> None:
         self.compute, self.wrt, self.engine = compute, wrt, engine
         self.versions: list[Version] = []
         self.entries: tuple[Entry, ...] = ()
         self.work, self.work_needed = 0, WORK_BEFORE_COMPILING
+        if "recompute" in getattr(code, "co_names", ()):
+            self.work = self.work_needed  # even one call on closures might not fit in memory
         self.wants_care = False  # a NaN came out that the careful sweep removed
         self.refusal: CompileError | None = None
         self._compiler: Compiler | None = None

@@ -62,12 +62,12 @@ _loading = threading.RLock()
 def load_families() -> None:
     """Import `<library>_/<part>.py` for each `library.part` that is in use; every part, for NumPy and pandas."""
     with _loading:
-        for library in [name for name in _unloaded if name in sys.modules]:
+        for library in [name for name in _unloaded if sys.modules.get(name)]:
             family = importlib.import_module(f"{__package__}.{_unloaded.pop(library)}")
             for part in pkgutil.iter_modules(family.__path__):
                 needs = f"scipy.{part.name.partition('_')[0]}" if library == "scipy" else library
                 _waiting[f"{family.__name__}.{part.name}"] = needs
-        for module in [name for name, needs in _waiting.items() if needs in sys.modules]:
+        for module in [name for name, needs in _waiting.items() if sys.modules.get(needs)]:
             if _waiting.pop(module, None):
                 importlib.import_module(module)
 

@@ -29,6 +29,8 @@ _READABLE = ("pullback.learn", "statistics", "random", "colorsys")
 def is_opaque(module: str | None) -> bool:
     """Whether the functions of a module run as they are, and are never rewritten or compiled."""
     top = (module or "").partition(".")[0]
+    if top.startswith(("_cython", "uarray")):  # the types of NumPy's and SciPy's compiled functions
+        return True
     if top not in _OPAQUE and top not in sys.stdlib_module_names or f"{module}.".startswith(_PREFIXES):
         return False
     folder = getattr(sys.modules.get(top), "__file__", None)

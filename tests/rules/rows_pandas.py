@@ -14,7 +14,7 @@ SHIFTED = pd.Series(normal(4), index=[20, 70, 10, 40])
 
 
 def table_row(function, *args):
-    return row(function, *args, compiles=False)
+    return row(function, *args)
 
 
 def numbers(*results):

@@ -49,4 +49,4 @@ _DRAWS = [
     row(lambda a: with_each(lambda g: (g.permutation(a), g.permutation(a[0]), shuffled(g, a))), normal(4, 3)),
     row(from_the_module, normal(), positive()),
 ]
-ROWS = [replace(draw, compiles=False) for draw in _DRAWS]
+ROWS = [replace(draw) for draw in _DRAWS]

@@ -12,7 +12,7 @@ WIDE = sp.coo_array(([1.0, 2, 3], ([0, 1, 1], [2, 0, 1])), shape=(2, 3))
 
 
 def sparse_row(function, *args):
-    return row(function, *args, compiles=False)
+    return row(function, *args)
 
 
 def built(data, kind=sp.csr_array):

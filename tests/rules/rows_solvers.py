@@ -9,7 +9,7 @@ EXACT = {"xtol": 1e-14}
 
 
 def solver_row(function, *args):
-    return row(function, *args, compiles=False)
+    return row(function, *args)
 
 
 def cubic(x, a, b):

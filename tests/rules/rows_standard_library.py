@@ -18,16 +18,12 @@ ROWS = [
     row(lambda z: (cmath.asin(z), cmath.acos(z), cmath.atan(z), cmath.asinh(z), cmath.acosh(z), cmath.atanh(z)), Z),
     row(lambda z, r: (cmath.phase(z), cmath.polar(z), cmath.rect(r, z.real)), Z, 1.3),
     row(lambda z: (z, cmath.isnan(z), cmath.isinf(z), cmath.isfinite(z), cmath.isclose(z, 1)), Z),
-    row(
-        lambda x: (statistics.mean(t * t for t in x), statistics.harmonic_mean(x, x[::-1])), positive(4), compiles=False
-    ),
+    row(lambda x: (statistics.mean(t * t for t in x), statistics.harmonic_mean(x, x[::-1])), positive(4)),
     row(lambda x: (statistics.variance(x), statistics.pvariance(x, x[0])), normal(4)),
     row(lambda x: (statistics.stdev(x), statistics.pstdev(x.tolist())), normal(4)),
-    row(
-        lambda x: (statistics.fmean(x), statistics.median(x), statistics.geometric_mean(x)), positive(4), compiles=False
-    ),
-    row(lambda m, s, p: (NormalDist(m, s).inv_cdf(p), NormalDist(m, s).cdf(p)), 0.2, 1.3, 0.9, compiles=False),
-    row(lambda x: NormalDist.from_samples(x).quantiles(), normal(4), compiles=False),
+    row(lambda x: (statistics.fmean(x), statistics.median(x), statistics.geometric_mean(x)), positive(4)),
+    row(lambda m, s, p: (NormalDist(m, s).inv_cdf(p), NormalDist(m, s).cdf(p)), 0.2, 1.3, 0.9),
+    row(lambda x: NormalDist.from_samples(x).quantiles(), normal(4)),
 ]
 if hasattr(math, "sumprod"):
     ROWS.append(row(lambda x, y: math.sumprod(x, (t * t for t in y)), normal(3), normal(3)))

@@ -36,7 +36,7 @@ ROWS = [
     row(lambda a: [f.reduceat(a, [0, 3, 1, 4], axis=1) for f in (np.add, np.maximum, np.subtract)], normal(2, 6)),
     row(lambda a, b: (np.subtract.outer(a, b), np.multiply.outer(b, [1, 2])), normal(2, 2), normal(3)),
     row(lambda x: (np.add.reduce((x, x * x)), np.maximum.reduce((x[0], 0)), np.hypot.reduce(-x[:1])), positive(2)),
-    row(updated_at, normal(2, 3), normal(4), compiles=False),
-    row(updated_at_without_operand, normal(3), compiles=False),
-    row(segment_maxima, normal(4), compiles=False),
+    row(updated_at, normal(2, 3), normal(4)),
+    row(updated_at_without_operand, normal(3)),
+    row(segment_maxima, normal(4)),
 ]

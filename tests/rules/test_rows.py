@@ -1,6 +1,7 @@
 """Every sample call: its value against NumPy's, and its derivatives against finite differences."""
 
 import copy
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ from sample_calls import all_rows
 
 import pullback as pb
 from pullback.values.trees import leaves_of, structure_of, tangent_from
+
+# How many rows of each family the compiled engines refuse: solvers with callbacks, and libraries' own objects.
+REFUSED = {}
 
 each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)
 
@@ -39,17 +43,31 @@ def seeded(value):
     return tangent_from(structure, value, iter(seeds))
 
 
-@each_row
+def refusal_or_agreement(row, engine):
+    value, pull = pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
+    try:
+        found, found_pull = pb.value_with_pullback(
+            pb.differentiable(row.function, engine=engine), *copy.deepcopy(row.args)
+        )
+    except pb.CompileError as error:
+        assert re.match(r"\S+\.py:\d+", str(error))
+        return error
+    assert_same(found, value)
+    assert_same(*(pb.flatten(pullback(seeded(value)))[0] for pullback in (found_pull, pull)))
+    return None
+
+
+@pytest.mark.parametrize("family", sorted({row.name.partition(":")[0] for row in all_rows()}))
 @pytest.mark.parametrize("compiled", ["source", "native"])
-def test_compiled_engines_agree_with_closures(row, compiled):
+def test_compiled_engines_agree_with_closures(family, compiled):
     if compiled == "native":
         pytest.importorskip("llvmlite")
-    value, pull = pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
-    function = pb.differentiable(row.function, engine=compiled)
-    if not row.compiles:
-        with pytest.raises(pb.CompileError, match=r"rows_\w+\.py:\d+"):
-            pb.value_with_pullback(function, *copy.deepcopy(row.args))
-        return
-    found, found_pull = pb.value_with_pullback(function, *copy.deepcopy(row.args))
-    assert_same(found, value)
-    assert_same(found_pull(seeded(value)), pull(seeded(value)))
+    refusals = {}
+    for row in (rows := [row for row in all_rows() if row.name.startswith(f"{family}:")]):
+        try:
+            if error := refusal_or_agreement(row, compiled):
+                refusals[row] = f"{row.name}: {error}"
+        except Exception as error:
+            error.add_note(f"in the row at {row.name}")
+            raise
+    assert len(refusals) <= REFUSED.get(family, 0), "\n".join(refusals.values())

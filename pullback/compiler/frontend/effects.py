@@ -188,7 +188,10 @@ class Effects:
         layout_matters = any(root._writes for root in self.trace.arrays.reshaped)
         for name, array in outside.arrays:
             if layout_matters and array.ndim:
-                outside.require(f"{name}.flags.c_contiguous")
+                is_usual = array._layout is None
+                outside.require(
+                    f"{name}.flags.c_contiguous" if is_usual else f"{name}.strides == {outside.values[name].strides}"
+                )
             if array._writes:
                 outside.require(f"{name}.flags.writeable")
                 for other, _ in outside.arrays:

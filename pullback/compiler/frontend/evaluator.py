@@ -207,7 +207,7 @@ class Evaluator(Expressions):
         if is_sum and owner.dtype.kind == "f" and number_kind(change) in ("f", "i"):
             return store(owner, index, change if name == "add" else -change, accumulate=True)
         new = self.binary(name, old, change, True)
-        has_written = new is old and (type(old) is not StagedArray or old._base is not None or writes is None)
+        has_written = new is old and (type(owner) in (list, dict) or (writes is not None and old._base is not None))
         return None if has_written else self.set_item(owner, index, new)
 
     def _do_Expr(self, node: ast.Expr, frame: Frame) -> None:
@@ -243,11 +243,8 @@ class Evaluator(Expressions):
 
     def _do_Try(self, node: ast.Try, frame: Frame) -> None:
         """The handlers are not compiled: a call that would enter one fails, and runs again on closures."""
-        self.trace.builder.keeps_faults += bool(node.handlers)
-        try:
+        with self.trace.builder.keeping_faults(2):
             self.run([*node.body, *node.orelse], frame)
-        finally:
-            self.trace.builder.keeps_faults -= bool(node.handlers)
         way_out = frame.values[EXIT]
         self._set(frame, EXIT, GOES_ON)
         self.run(node.finalbody, frame)
@@ -318,7 +315,9 @@ class Evaluator(Expressions):
             self.trace.builder.check(atom(turns.count > 0), "a loop that was taken to run does not")
             goes_on = self._turn(frame, lambda: body(turns.item(turns.start)), ends_early)
             start = start + turns.step
-        loop = Loop(self.context, node, atom(start), atom(turns.stop), turns.step)
+        if turns.is_checkpointed and ends_early:
+            raise CannotStage("A loop over recompute(range(...)) cannot break or return.")
+        loop = Loop(self.context, node, atom(start), atom(turns.stop), turns.step, turns.is_checkpointed)
         return loop.run(lambda i: self._turn(frame, lambda: body(turns.item(i)), ends_early), ends_early, goes_on)
 
     def _unrolled(

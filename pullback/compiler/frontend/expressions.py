@@ -45,6 +45,8 @@ class Expressions(Objects):
         raise NotImplementedError
 
     def name_after(self, value: Any, name: str) -> None:
+        if type(value) is StagedArray:
+            value._name = value._name or name
         if isinstance(value, Staged):
             atom = (value._cell or value._atom) if type(value) is StagedArray else value._read()
             if type(atom) is Var and (atom.name is None or atom.instr is None and atom.name == "n"):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import inspect
 import logging
 import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,10 @@ from ...rules import scalars
 from ...rules.op import Tracer, Wrapper, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
-from ..ir import CannotStage
+from ...values.trees import leaves_of, structure_of
+from ..ir import ALIAS, CannotStage, type_of
 from ..staged import Staged, StagedArray
+from ..staging import NUMERIC
 from .branches import branch
 from .context import Restart
 from .effects import Deferred
@@ -37,6 +41,7 @@ _PURE_BUILTINS = frozenset(
 _PURE_MODULES = frozenset({"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types"})
 _PURE_ELSEWHERE = frozenset("reduce partial fields astuple asdict is_dataclass itemgetter wraps".split())
 _IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
+_RANDOMNESS = frozenset({"rng", "seed", "random_state"})
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
 _Random = np.random.Generator | np.random.RandomState
@@ -44,6 +49,22 @@ _Random = np.random.Generator | np.random.RandomState
 
 def _module_of(function: Any) -> str:
     return str(getattr(function, "__module__", None) or ("numpy" if isinstance(function, np.ufunc) else ""))
+
+
+def _is_impure(function: Any, definition: Definition | None, args: Any, kwargs: dict[str, Any]) -> bool:
+    name, module = getattr(function, "__name__", ""), _module_of(function)
+    if isinstance(getattr(function, "__self__", None), _Random):
+        return False  # a generator made inside the function
+    if module.startswith("numpy.random"):
+        return all(seed is None for seed in (*args, *kwargs.values()))
+    if module.startswith("scipy") and inspect.isroutine(function):
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        return (
+            name == "rvs"
+            or module.startswith("scipy.io")
+            or not _RANDOMNESS.isdisjoint(code.co_varnames if code else ())
+        )
+    return definition is None and name.startswith(_IMPURE_NUMPY) and name not in ("setdiff1d", "setxor1d")
 
 
 class Library:
@@ -85,8 +106,24 @@ class Library:
             return self._outside_method(function.owner, function.name, args, kwargs)
         if type(function).__hash__ is not None and function in self.special:
             return self.special[function](*args, **kwargs)
+        if (
+            type(function) is FunctionType
+            and hasattr(function, "checkpoints_loops")
+            and type(args[0]) in (range, Turns)
+        ):
+            turns = copy.copy(turns_of(self.context, args[0]))
+            turns.is_checkpointed = True  # type: ignore[union-attr]
+            return turns
         if type(function) is CacheWrapper and function not in DEFINITIONS:
             return self._cached(function, args, kwargs)
+        if hasattr(type(function), "runs_as_it_is") or hasattr(
+            getattr(definition_of(function), "body", None), "runs_as_it_is"
+        ):
+            return self._primitive(function, args, kwargs)
+        if type(function).__module__.startswith("pullback.") and not isinstance(function, Outsider | type):
+            return self._natively(function, args, kwargs)
+        if not isinstance(function, type | Outsider) and (call := method_definition(function, "__call__")):
+            return self._numerical(function, call, args, kwargs, (function,))
         owner = getattr(function, "__self__", None)
         if owner is not None and not isinstance(owner, ModuleType | type):
             return self._method(function, owner, args, kwargs)
@@ -105,10 +142,30 @@ class Library:
         if not (
             is_pure or library in ("functools", "_functools", "dataclasses", "operator") and name in _PURE_ELSEWHERE
         ):
-            if not name and (call := method_definition(function, "__call__")):
-                return self._numerical(function, call, args, kwargs, (function,))
             raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
         return self._natively(function, args, kwargs)
+
+    def _primitive(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The user's rule runs at each call, on real values, even if its arguments are known now."""
+        outside, builder = self.objects.outside, self.trace.builder
+
+        def real(value: Any) -> Any:
+            if type(value) is Function and value.real is not None:
+                outside.require(f"{value._name} is {outside.constant(value.real)}")
+                return value.real
+            if isinstance(value, Function | Outsider | BoundOutside | StagedList | Deferred):
+                raise CannotStage(f"An argument of {name_of(function)} cannot be handed to it by compiled code.")
+            if type(value) in (float, np.float64):
+                return self.trace.wrap(builder.append(ALIAS, [value], kinds=[type_of(value)])[0])
+            return type(value)(map(real, value)) if type(value) in (list, tuple) else value
+
+        args, kwargs = (
+            real(args),
+            {name: real(value) if type(value) is not float else value for name, value in kwargs.items()},
+        )
+        if not any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(args, NUMERIC), args)):
+            raise CannotStage(f"{name_of(function)} is called with no number or array.")
+        return self.objects.adopted((definition_of(function) or function)(*args, **kwargs))
 
     def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for arg in args:
@@ -137,21 +194,12 @@ class Library:
         kwargs: dict[str, Any],
         owner: tuple[Any, ...] = (),
     ) -> Any:
-        name, module = getattr(function, "__name__", ""), _module_of(function)
+        module = _module_of(function)
         args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
         has_callback = any(
             isinstance(x, Function | functools.partial) or hasattr(x, "__func__") for x in (*args, *kwargs.values())
         )
-        if (
-            module.startswith("numpy.random")
-            and not (args or kwargs)
-            or (
-                module.startswith("numpy")
-                and definition is None
-                and name.startswith(_IMPURE_NUMPY)
-                and name != "setdiff1d"
-            )
-        ):
+        if _is_impure(function, definition, args, kwargs):
             raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")
         if has_callback and (definition is None or module.startswith("scipy")) and function is not np.vectorize:
             raise CannotStage(f"{name_of(function)} calls a function back, which cannot be compiled.")
@@ -200,6 +248,8 @@ class Library:
             if id(owner) not in self.heap.births:  # NumPy's global generator
                 return self.effects.draw(self.objects.outside.constant(owner), name, args, kwargs)
             self.heap.require_young(owner, "Random numbers are drawn")
+            if name == "shuffle" and type(args[0]) is not StagedArray:
+                raise CannotStage("A list is shuffled.")
         if isinstance(owner, str) and is_staged((args, kwargs)):
             return Deferred(method, *args, **kwargs)
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS and is_staged((args, kwargs)):
@@ -286,7 +336,9 @@ class Library:
         turns = turns_of(self.context, iterable)
         if turns is None:
             return self.heap.born(enumerate(self.objects.iterate(iterable), start))
-        return Turns(start, start + turns.taken().count, 1, lambda i: (i, turns.nth(i - start))).once()
+        numbered = Turns(start, start + turns.taken().count, 1, lambda i: (i, turns.nth(i - start))).once()
+        numbered.is_checkpointed = turns.is_checkpointed
+        return numbered
 
     def _reversed(self, iterable: Any) -> Any:
         turns = turns_of(self.context, iterable)

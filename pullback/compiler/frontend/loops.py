@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ...rules.arithmetic import OPERATORS
+from ..checkpoints import checkpoint_last_loop
 from ..integers import at_most, constant_of, difference, is_integer
 from ..ir import BOOL, Atom, CannotStage, Type, Var, type_of
 from ..staged import StagedArray
@@ -46,7 +47,10 @@ class _Carried:
 class Loop:
     """`body(index)` runs one turn, and returns whether to go on. `stop` is None for a `while` loop."""
 
-    def __init__(self, context: Context, node: Any, start: Atom, stop: Atom | None, step: int) -> None:
+    def __init__(
+        self, context: Context, node: Any, start: Atom, stop: Atom | None, step: int, is_checkpointed: bool = False
+    ) -> None:
+        self.is_checkpointed = is_checkpointed
         self.context, self.trace, self.builder, self.heap = context, context.trace, context.trace.builder, context.heap
         self.node, self.start, self.stop, self.step = node, start, stop, step
         self.depth = self.builder.depth + 1
@@ -90,6 +94,8 @@ class Loop:
             builder.close()
             if self.is_settled and all(depth >= self.depth for depth in surprises[known:]):
                 builder.loop(scope, self.stop, self.step, running)
+                if self.is_checkpointed:
+                    checkpoint_last_loop(trace, self.turns)
                 trace.last_region = self.node
                 return self._finish(may_end_early)
         raise CannotStage("What this loop carries from one turn to the next does not settle.", self.node)

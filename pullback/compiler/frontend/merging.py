@@ -79,8 +79,7 @@ def merged_leaf(trace: Staging, atom: Atom, like: Any, roots: list[StagedArray],
     if not _is_array(like):
         return trace.wrap(atom)
     array = StagedArray(atom, trace)
-    array._dense = getattr(like, "_dense", True)
-    array._permuted = getattr(like, "_permuted", False)
+    array._layout = getattr(like, "_layout", None)
     array._frozen = next((root._frozen for root in roots if root._frozen), None)
     return trace.arrays.entangled(array, roots, node)
 

@@ -15,11 +15,12 @@ from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
 from ...syntax.loader import is_opaque, source_of
 from ..ir import CannotStage
+from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
 from .effects import Deferred, Effects
 from .functions import Function, Home
-from .heap import MISSING, Maybe, Place, Unknown, is_users
+from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
 from .outside import BoundOutside, Module, Namespace, Outside, Outsider
 from .sequences import StagedList, Turns, is_table, table_of
 
@@ -95,6 +96,9 @@ class Objects:
         return holder._get(key) if isinstance(holder, Namespace) else holder.get(key, MISSING)
 
     def write(self, holder: Any, key: Any, value: Any, is_attribute: bool = False) -> None:
+        regions = self.heap.regions
+        if self.trace.builder.depth > (regions[-1].depth if regions else 0) and type(holder) is not Variables:
+            raise CannotStage("A hook changes an object from inside the reverse pass of a loop or a branch.")
         if isinstance(holder, Namespace):
             holder._get(key)
             self.heap.write(Place(holder._values, key), value)
@@ -250,7 +254,7 @@ class Objects:
         """A library's result, with its new arrays staged so that they can be written and indexed at run time."""
         if type(value) is np.ndarray and value.dtype.kind in "biufc":
             array = self.trace.hold(value)
-            array._permuted = not value.flags.c_contiguous and value.flags.f_contiguous
+            array._layout = layout_of(value)
             return array
         if isinstance(value, list | tuple) and id(value) not in self.heap.births:
             parts = [*map(self.adopted, value)]

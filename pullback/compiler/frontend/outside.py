@@ -6,7 +6,6 @@ guard, a generated Python function, checks that it is still the same.
 
 from __future__ import annotations
 
-
 import copy
 import functools
 import inspect
@@ -22,9 +21,10 @@ import numpy as np
 
 from ...closures.traced import Traced, plain
 from ...rules.op import NUMBERS
-from ...rules.table import DEFINITIONS
+from ...rules.table import DEFINITIONS, definition_of
 from ...syntax.loader import is_opaque
 from ..ir import INT, OBJECT, CannotStage, Type, Var, type_of
+from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
 from .heap import MISSING, Variables
@@ -210,6 +210,7 @@ class Outside:
         )
         with self.trace.builder.at_depth(0):
             array = StagedArray(var, self.trace)
+        array._layout = layout_of(value)
         self.arrays.append((name, array))
         return array
 
@@ -271,6 +272,12 @@ class Outside:
         kind = type(value)
         if kind in (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum), CacheWrapper) or value is ...:
             return True
+        if (
+            callable(value)
+            and kind.__hash__ is not None
+            and (value in DEFINITIONS or kind.__name__.startswith("cython_"))
+        ):
+            return True
         if isinstance(value, type | ModuleType | Enum | logging.Logger) or hasattr(kind, "runs_as_it_is"):
             return True
         is_distribution = kind.__module__.startswith("scipy.stats") and kind.__name__.endswith("_gen")
@@ -280,7 +287,7 @@ class Outside:
     def _is_plain_object(value: Any) -> bool:
         modules = [base.__module__ for base in type(value).__mro__[:-1]]
         is_python = all(not is_opaque(m) or m.partition(".")[0] in ("pullback", "abc", "typing") for m in modules)
-        return bool(modules) and is_python or type(value) is SimpleNamespace
+        return bool(modules) and is_python and type(value).__new__ is object.__new__ or type(value) is SimpleNamespace
 
     def _sequence(self, value: Any, name: str) -> Any:
         kind = type(value)
@@ -310,7 +317,12 @@ class Outside:
     def _instance(self, value: Any, name: str) -> Any:
         kind = type(value)
         mirrored = self._remember(value, name, SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind))
-        slots = [slot for base in kind.__mro__ for slot, held in vars(base).items() if inspect.ismemberdescriptor(held)]
+        slots = [
+            slot
+            for base in kind.__mro__
+            for slot, held in vars(base).items()
+            if inspect.ismemberdescriptor(held) and slot[:2] != "__"
+        ]
         names = [*getattr(value, "__dict__", ()), *(slot for slot in slots if hasattr(value, slot))]
         if hasattr(value, "__dict__") and not kind.__module__.startswith("pullback.operators"):
             self.require(f"len({name}.__dict__) == {len(vars(value))}")

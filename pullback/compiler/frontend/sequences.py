@@ -30,7 +30,7 @@ class Turns:
 
     def __init__(self, start: Any, stop: Any, step: int = 1, item: Callable[[Any], Any] = lambda i: i) -> None:
         self.start, self.stop, self.step, self.item = start, stop, step, item
-        self.is_iterator = self.is_spent = False
+        self.is_iterator = self.is_spent = self.is_checkpointed = False
 
     @property
     def count(self) -> Any:
