@@ -60,7 +60,6 @@ def builtin_function(text: str, target: Target, kept: Any) -> Any:
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     definition = _MethodDefinition(b"compiled", engine.get_function_address("entry"), _FASTCALL, None)
-<<<<<<< ours
     weakref.finalize(definition, _dispose, engine, context).atexit = False
     return _new_function(ctypes.addressof(definition), (definition, kept), None)
 
@@ -69,8 +68,3 @@ def _dispose(engine: Any, context: Any) -> None:
     """In this order, which the garbage collector would not keep."""
     engine.close()
     context.close()
-=======
-    # Held from outside: in a cycle of garbage, the module's context could be freed before the engine, which crashes.
-    weakref.finalize(definition, engine.close).atexit = False
-    return _new_function(ctypes.addressof(definition), (definition, kept), None)
->>>>>>> theirs

@@ -243,7 +243,15 @@ class Objects:
         """`value` with its staged parts replaced by what they are in this call. Arrays come read-only."""
         if isinstance(value, Staged):
             found = self.trace.assume(value)
-            return np.broadcast_to(found, np.shape(found)) if type(value) is StagedArray else found
+            if type(value) is not StagedArray:
+                return found
+            laid = (
+                np.array(found, order="C")
+                if value._layout is None
+                else np.empty_like(value._layout, shape=np.shape(found))
+            )
+            laid[...], laid.flags.writeable = found, False
+            return laid
         if type(value) in (list, tuple):
             return type(value)(map(self.known, value))
         if type(value) is slice:

@@ -272,11 +272,7 @@ class Outside:
         kind = type(value)
         if kind in (FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum), CacheWrapper) or value is ...:
             return True
-        if (
-            callable(value)
-            and kind.__hash__ is not None
-            and (value in DEFINITIONS or kind.__name__.startswith("cython_"))
-        ):
+        if callable(value) and (definition_of(value) or kind.__name__.startswith("cython_")):
             return True
         if isinstance(value, type | ModuleType | Enum | logging.Logger) or hasattr(kind, "runs_as_it_is"):
             return True
