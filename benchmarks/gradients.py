@@ -13,9 +13,17 @@ from pathlib import Path
 import jax
 import numpy as np
 from jax_timing import Jitted, on_jax, start_compilers
-from timing import Report, assert_agree, best_seconds, command_line, engine_in_use, in_turn, two_points, warm_up
-
-import pullback as pb
+from timing import (
+    Report,
+    assert_agree,
+    best_seconds,
+    command_line,
+    engine_in_use,
+    in_turn,
+    on_engine,
+    two_points,
+    warm_up,
+)
 
 SETS = {"tuned": ("workloads", "jax_versions"), "fresh": ("fresh_workloads", "fresh_jax_versions")}
 
@@ -35,7 +43,7 @@ def on_casadi(name, ours, point):
 def measure(name, workload, jax_versions, engine):
     objective, make_inputs = workload
     points = two_points(make_inputs)
-    ours = pb.value_with_gradient(pb.differentiable(objective, engine=engine), wrt=0)
+    ours = on_engine(engine, objective)
     first, longest = warm_up(in_turn(ours, points))
     theirs = Jitted(jax.value_and_grad(on_jax(objective, jax_versions)), points)
     theirs.check(ours)

@@ -24,6 +24,7 @@ from timing import (
     command_line,
     engine_in_use,
     in_turn,
+    on_engine,
     two_points,
     warm_up,
     with_numpy_as,
@@ -67,10 +68,6 @@ def assert_same_gradient(ours, theirs):
 
 def on_autograd(objective):
     return autograd.value_and_grad(with_numpy_as(autograd.numpy, objective))
-
-
-def on_engine(engine, objective):
-    return pb.value_with_gradient(pb.differentiable(objective, engine=engine), wrt=0)
 
 
 def call_cost(name):

@@ -26,6 +26,10 @@ def with_numpy_as(module, function):
     return types.FunctionType(function.__code__, {**function.__globals__, "np": module})
 
 
+def on_engine(engine, objective):
+    return pb.value_with_gradient(pb.differentiable(objective, engine=engine), wrt=0)
+
+
 def two_points(make_inputs):
     return [make_inputs(np.random.default_rng(seed)) for seed in range(2)]
 
