@@ -145,6 +145,8 @@ class Staging(Trace):
         return places
 
     def apply_discrete(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        if function in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from):  # these read only a shape
+            return function(np.empty(args[0].shape), *args[1:], **kwargs)
         if function is np.nonzero and not kwargs:
             return tuple(map(self.wrap, self.nonzero(self.atom(operand(args[0]).astype(bool)))))
         return self.call_at_run_time(function, args, kwargs, "discrete")

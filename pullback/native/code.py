@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ import numpy as np
 Int: TypeAlias = int | str  # a 64-bit integer: a literal, or the name of a register
 DType: TypeAlias = np.dtype[Any]
 F64, F32, I64, BIT = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+WIDE = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'  # or LLVM would split our vectors
 
 
 def is_supported(dtype: DType) -> bool:
@@ -71,16 +74,16 @@ class Module:
 class Code:
     """The body of one function."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, prefix: str = "%t") -> None:
+        self.module, self.prefix = module, prefix
         self.allocas: list[str] = []
         self.lines: list[Any] = []
         self.count = 0
         self.faults: dict[Any, str] = {}  # the label that returns each fault's number, from one
 
-    def fresh(self, prefix: str = "%t") -> str:
+    def fresh(self, prefix: str = "") -> str:
         self.count += 1
-        return f"{prefix}{self.count}"
+        return f"{prefix or self.prefix}{self.count}"
 
     def do(self, line: str) -> None:
         self.lines.append(line)
@@ -111,6 +114,19 @@ class Code:
             self.module.parts[name] = f"declare {result} @{name}({', '.join(kinds)})"
         expression = f"call {result} @{name}({', '.join(map(str, args))})"
         return self.let(expression) if result != "void" else self.do(expression) or ""  # type: ignore[func-returns-value]
+
+    def call_outlined(self, inner: Code, kinds: dict[str, str]) -> None:
+        """Run `inner` as a function of the registers of ours that it reads, which are integers unless in `kinds`."""
+        captured: dict[str, str] = {}
+        body = re.sub(
+            rf"{self.prefix}\d+", lambda found: captured.setdefault(found[0], f"%a{len(captured)}"), inner.text()
+        )
+        parameters = ", ".join(f"{kinds.get(name, 'i64')} {own}" for name, own in captured.items())
+        name = "kernel_" + hashlib.sha1((parameters + body).encode()).hexdigest()
+        self.module.parts[name] = (
+            f"define internal void @{name}({parameters}) noinline {WIDE} {{\nstart:\n{body}\nret void\n}}"
+        )
+        self.call("void", name, *(f"{kinds.get(name, 'i64')} {name}" for name in captured))
 
     def intrinsic(self, name: str, *args: Value) -> Value:
         return args[0]._replace(text=self.call(args[0].type, f"llvm.{name}.{args[0].suffix}", *args))

@@ -9,16 +9,16 @@ import numpy as np
 
 from ..compiler import ir
 from ..compiler.ir import Atom, Block, Index, Instr, Program, Span, Type, Var, type_of
+from ..compiler.linearization import NOT_A_NUMBER
 from ..compiler.simplify import Replay, pruned
+from ..compiler.spelling import Call, filled
 from ..compiler.staging import Staging
 from ..compiler.typing_ import static_size
 from ..rules import reductions, shaping
 from ..rules.arithmetic import OPERATORS
-from ..rules.elementary import sigmoid
-from ..rules.indexing import getitem
 from ..rules.op import Array, Op
 from ..rules.products import matmul
-from . import elements, matrices
+from . import elements, formulas, matrices
 from .code import F32, F64, is_supported
 
 PAD = Op("pad", lambda x, index: None, "discrete")  # (x), index: zeros, with x at that index
@@ -27,23 +27,6 @@ EXPORT = Op("export", np.array, "closure")  # (x): a copy that Python owns
 LARGEST_PRODUCT = 400_000  # multiplications; above this BLAS repays the call
 LONG_SUM = 2048  # a longer float32 sum is accumulated in float64
 SMALLEST_PADDED = 32
-
-
-def _logaddexp(a: Array, b: Array) -> Array:
-    return np.where(a == b, a + math.log(2), np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b))))
-
-
-_FORMULAS: dict[str, Any] = {
-    "logaddexp": _logaddexp,
-    "expit": sigmoid,
-    "deg2rad": lambda x: x * (math.pi / 180),
-    "radians": lambda x: x * (math.pi / 180),
-    "rad2deg": lambda x: x * (180 / math.pi),
-    "degrees": lambda x: x * (180 / math.pi),
-    "xlogy": lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log(y)),
-    "xlog1py": lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log1p(y)),
-}
-_INLINED = frozenset({"sech_squared", "sigmoid", "corrected", "constant"})  # rules' own functions, written in NumPy
 
 
 class Expansion(Replay):
@@ -107,8 +90,11 @@ class Expansion(Replay):
             return self._product(*values)
         if op in (shaping.join, shaping.pile):
             return self._joined(op, args, instr.params["axis"], Type(self[out.shape], out.dtype))
-        if op is reductions.running_total:
-            return self._running_total(values[0].astype(out.dtype), instr.params["axis"])
+        if op.name in formulas.SCANS:
+            return self._scan(*formulas.SCANS[op.name], [x.astype(out.dtype) for x in values], instr.params["axis"])
+        if type(op.evaluate) is Call and (search := formulas.SEARCHES.get(op.evaluate.function)):
+            call = op.evaluate
+            return search(self._require_number, *filled(call.args, values), **filled(call.kwargs, values))
         if op is reductions.total and out.dtype == F32:
             count = static_size(tuple(args[0].shape[axis] for axis in instr.params["axis"]))
             return None if count is not None and count <= LONG_SUM else op(values[0].astype(F64), **instr.params)
@@ -117,7 +103,11 @@ class Expansion(Replay):
                 return matrices.ALGORITHMS[op](self._require, *values)
         if op.form == "elementwise" and not instr.params and not elements.is_native(instr):
             name = elements.name_of(instr)
-            formula = op.evaluate if name in _INLINED and type(op.evaluate) is FunctionType else _FORMULAS.get(name)
+            formula = (
+                op.evaluate
+                if name in formulas.INLINED and type(op.evaluate) is FunctionType
+                else formulas.FORMULAS.get(name)
+            )
             return formula and formula(
                 *(self.trace.wrap(self.builder.coerce(x, Type(type_of(x).shape, out.dtype))) for x in args)
             )
@@ -149,22 +139,22 @@ class Expansion(Replay):
             start = builder.affine(start, count)
         return self.trace.wrap(builder.load(cell))
 
-    def _running_total(self, x: Array, axis: int) -> Array:
-        builder, atom = self.builder, self.trace.atom(x)
-        sums, total = (
-            builder.cell(type_of(atom)),
-            builder.cell(Type(atom.shape[:axis] + atom.shape[axis + 1 :], atom.dtype)),
-        )
-        builder.store(total, atom.dtype.type(0))
-        i = builder.open_loop(0, atom.shape[axis], 1)
-        index = tuple(i if k == axis else Span(0, n) for k, n in enumerate(atom.shape))
-        builder.store(
-            total,
-            builder.emit(OPERATORS["add"], (builder.load(total), builder.emit(getitem, (atom,), {"index": index}))),
-        )
-        builder.store(sums, builder.load(total), index)
-        builder.loop(builder.close(), atom.shape[axis], 1)
-        return self.trace.wrap(builder.load(sums))
+    def _require_number(self, x: Array) -> None:
+        self.builder.check(self.trace.atom(np.all(x == x)), NOT_A_NUMBER)
+
+    def _scan(self, first: int, step: Any, arrays: list[Array], axis: int) -> Array:
+        """`step(position, previous, *entries)` along an axis."""
+        builder, trace = self.builder, self.trace
+        kind = type_of(trace.atom(arrays[-1]))
+        results, state = builder.cell(kind), builder.cell(Type(kind.shape[:axis] + kind.shape[axis + 1 :], kind.dtype))
+        builder.store(state, kind.dtype.type(first))
+        i = builder.open_loop(0, kind.shape[axis], 1)
+        index = tuple(i if k == axis else Span(0, n) for k, n in enumerate(kind.shape))
+        entries = [trace.wrap(trace.arrays.read(array, index)) for array in arrays]
+        builder.store(state, trace.atom(step(trace.wrap(i), trace.wrap(builder.load(state)), *entries)))
+        builder.store(results, builder.load(state), index)
+        builder.loop(builder.close(), kind.shape[axis], 1)
+        return trace.wrap(builder.load(results))
 
     def _nonzero(self, mask: Var) -> list[Atom]:
         builder, trace = self.builder, self.trace
@@ -189,7 +179,7 @@ def expanded(program: Program) -> Program:
         expansion = Expansion(Staging())
         expansion.block(program.body)
         program = replace(program, body=expansion.builder.scopes[0].body, outputs=[*expansion[tuple(program.outputs)]])
-        if not any(instr.op in (shaping.join, shaping.pile, matmul) for instr in ir.walk(program.body)):
+        if not any(instr.op in (shaping.join, shaping.pile) for instr in ir.walk(program.body)):
             break
     outputs = [
         expansion.builder.append(EXPORT, (atom,), kinds=[Type((), ir.OBJECT)])[0]

@@ -188,15 +188,14 @@ class Plan:
             if self._is_lazy(instr):
                 memo[instr.outs[0]] = needs
                 continue
+            is_ordered = instr.op in _IN_ORDER or ir.is_impure(instr)
             self.needs[instr], written = needs, ir.written_cells(instr)
             space = (
                 space_of(instr)
                 if is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD)
                 else None
             )
-            earliest = max(
-                [barrier, *(last_read[cell] for cell in written), *([ordered] if instr.op in _IN_ORDER else [])]
-            )
+            earliest = max([barrier, *(last_read[cell] for cell in written), *([ordered] if is_ordered else [])])
             joinable = earliest + 1
             for var, is_aligned in needs.items():
                 at, is_forwarded = ready.get(var, (0, False))
@@ -215,7 +214,7 @@ class Plan:
             ready.update((cell, (at, False)) for cell in written)
             for var in needs:
                 last_read[var] = max(last_read[var], at)
-            ordered = at if instr.op in _IN_ORDER else ordered
+            ordered = at if is_ordered else ordered
             if instr.blocks or (instr.op is ir.CHECK and instr.params["reason"] != NOT_A_NUMBER):
                 barrier = at
         return groups

@@ -24,6 +24,7 @@ from .memory import Memory, Workspace, bytes_of, dense
 from .nests import Nest, Statement
 
 PYTHON_RAISED = "Python raised an exception"
+LARGEST_INLINE = 256  # a kernel over more elements is a function, which keeps compile time linear and is shared
 WORK_BETWEEN_POLLS = 1 << 22  # operations between looks for Ctrl-C
 _COMBINES = {
     reductions.total: ("add", 0),
@@ -81,7 +82,9 @@ class Lowering:
         else:
             self.pieces[var] = self.workspace.take(size * var.dtype.itemsize)
             pointer = self.workspace.at(self.pieces[var][0])
-        self.memories[var] = dense(code, pointer, var.dtype, extents)
+        self.memories[var] = dense(code, pointer, var.dtype, extents)._replace(
+            is_local=var not in self.pieces and size is not None
+        )
         return self.memories[var]
 
     def block(self, block: Block) -> None:
@@ -219,12 +222,19 @@ class Lowering:
                 graph.define(instr.outs[0], value := graph.result_of(instr, graph.everywhere))
                 statements.append(Statement(graph.place(self.allocate(instr.outs[0]), graph.everywhere), value))
         nodes = _used(graph.nodes, statements)
-        kernel = Kernel(self.code, Nest(self.code, self.extents(space), nodes, statements, self.width), nodes)
+        extents, size = self.extents(space), static_size(tuple(space))
+        is_small = size is not None and size <= LARGEST_INLINE
+        code = self.code if is_small or any(node.kind == "position" for node in nodes) else Code(self.code.module, "%k")
+        kernel = Kernel(code, Nest(code, extents, nodes, statements, self.width), nodes)
         for instr, statement in zip(instrs, statements):
             if statement.start is not None and not kernel.is_written_once(statement):
                 start = statement.target.memory.dtype.type(statement.start)
                 self._kernel(instr.outs[0].shape, [Instr(ir.STORE, (instr.outs[0], start), {"index": ir.WHOLE})])
         kernel.emit()
+        if code is not self.code:
+            kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
+            places = [*(node.detail for node in nodes if node.kind == "load"), *(s.target for s in statements)]
+            self.code.call_outlined(code, kinds | {place.memory.pointer: "ptr" for place in places})
         for out in (out for instr in instrs for out in instr.outs if not out.shape):
             self._take_scalar(out)
 

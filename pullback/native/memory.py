@@ -38,6 +38,7 @@ class Memory(NamedTuple):
     dtype: DType
     strides: tuple[Int, ...]  # in elements
     is_constant: bool = False  # nothing writes it during the call
+    is_local: bool = False  # on the stack, and in registers if every access has a constant position
 
     @property
     def element(self) -> str:

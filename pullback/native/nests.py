@@ -11,7 +11,7 @@ from . import elements
 from .code import Code, Int
 from .graphs import Node, Place
 
-UNROLLED_WORK = 600  # a nest with no more operations in all has no loops
+UNROLLED_WORK = 600  # a nest over tiny arrays that has no more operations in all has no loops
 GUESSED_EXTENT = 1000
 
 
@@ -58,7 +58,9 @@ class Nest:
         turns = math.prod(
             -(-_guess(self.extents[axis]) // (width if axis == self.vector_axis else 1)) for axis in self.axes
         )
-        self.is_unrolled = turns * self.work <= UNROLLED_WORK and math.prod(map(_guess, self.extents)) <= 256
+        places = [*self.loads, *(statement.target for statement in statements)]
+        wants_registers = any(place.memory.is_local and place.axes for place in places)
+        self.is_unrolled = turns * self.work <= (UNROLLED_WORK if wants_registers else UNROLLED_WORK // 20)
 
     def _collapse(self) -> None:
         """Two loops become one where every array runs through them in one sweep."""

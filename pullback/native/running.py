@@ -12,19 +12,19 @@ from ..compiler.entry import Runner, source_runner
 from ..compiler.ir import Fault, Instr, Program, Var, type_of
 from ..errors import Site
 from . import machine
+from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
-from .code import BIT, F64, I64, Code, Module, Value, is_supported
+from .code import BIT, F64, I64, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import EXPORT, expanded
 from .lowering import PYTHON_RAISED, Lowering
 from .memory import NO_MEMORY, Workspace, dense
 
+FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
 NOT_DENSE = "an input is not contiguous and aligned"
 _DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
 _FLAGS, _DENSE = _DATA + 48, 0x101
-_HEADER = (
-    'define ptr @entry(ptr %self, ptr %args, i64 %count) "prefer-vector-width"="512" "min-legal-vector-width"="512"'
-)
+_HEADER = f"define ptr @entry(ptr %self, ptr %args, i64 %count) {WIDE}"
 _METADATA = '!0 = !{!"branch_weights", i32 1, i32 10000}\n!1 = !{}'
 
 
@@ -135,14 +135,15 @@ def compile_natively(
     program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
 ) -> Runner:
     """`calls` is told of each operation that stays in Python."""
-    for instr in ir.walk(program.body):
-        for var in (*instr.outs, *instr.reads()):
-            if var.dtype != object and not is_supported(var.dtype):
-                calls.append((instr.site, f"{var.dtype} has no native form, so the whole derivative"))
-                return source_runner(program)
-    if not all(type_of(x).dtype == object or is_supported(type_of(x).dtype) for x in program.outputs):
+    instrs = [*ir.walk(program.body)]
+    foreign = [instr for instr in instrs if touches_foreign(instr)]
+    literals = [atom for instr in foreign if instr.op is ir.PUSH for atom in instr.args if type(atom) is not Var]
+    if len(foreign) > FOREIGN_SHARE * len(instrs) or any(map(is_foreign, [*program.outputs, *literals])):
+        calls.append(
+            (foreign[0].site if foreign else None, "Complex numbers have no native form: the whole derivative")
+        )
         return source_runner(program)
-    program, target = expanded(program), target or machine.host()
+    program, target = boxed(expanded(program)), target or machine.host()
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
     calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op not in (EXPORT, ir.EFFECT)]

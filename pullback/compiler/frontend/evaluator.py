@@ -18,7 +18,7 @@ from ...rules.indexing import is_basic
 from ...rules.table import DEFINITIONS
 from ...rules.ufuncs import store
 from ...syntax.constructors import construct
-from ...syntax.loader import is_opaque, mangled
+from ...syntax.loader import FunctionNode, is_opaque, mangled
 from ...syntax.rewrite import OPERATOR_NAMES
 from ...values.trees import number_kind
 from ..ir import CannotStage
@@ -26,7 +26,7 @@ from ..staged import Staged, StagedArray
 from .branches import RAISES, RESULT, Raised, branch
 from .context import Context
 from .expressions import Expressions
-from .functions import Frame, Function, own_nodes
+from .functions import Frame, Function, Generator, is_generator, own_nodes
 from .heap import MISSING, Place
 from .library import Library
 from .loops import Loop
@@ -98,7 +98,7 @@ class Evaluator(Expressions):
 
     def _call_function(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         node, home, parent, _, _ = self.definition_of(function)
-        regions, site = self.heap.regions, self.trace.builder.site
+        regions = self.heap.regions
         for running, opened in self.stack:
             if running is node and (branches := [region for region in regions[opened:] if not region.is_loop]):
                 raise CannotStage("The depth of a recursion depends on data.", branches[0].node)
@@ -112,7 +112,13 @@ class Evaluator(Expressions):
             self.name_after(value, name)
         if node.args.kwarg:
             self.heap.born(frame.values[node.args.kwarg.arg])
-        self.stack.append((node, len(regions)))
+        if is_generator(node):
+            return self.heap.born(Generator(functools.partial(self._run_function, node, frame)))
+        return self._run_function(node, frame)
+
+    def _run_function(self, node: FunctionNode, frame: Frame, receive: Callable[[Any], None] | None = None) -> Any:
+        home, site, frame.receive = frame.home, self.trace.builder.site, receive
+        self.stack.append((node, len(self.heap.regions)))
         try:
             if isinstance(node, ast.Lambda):
                 self.trace.builder.site = Site(home.file, node.lineno)
@@ -171,7 +177,7 @@ class Evaluator(Expressions):
         elif isinstance(target, ast.Subscript):
             self.set_item(self.value(target.value, frame), self.value(target.slice, frame), value)
         else:
-            targets, items = target.elts, [*self.iterate(value)]  # type: ignore[attr-defined]
+            targets, items = target.elts, [*self.iterate(self.collected(value))]  # type: ignore[attr-defined]
             star = next((i for i, part in enumerate(targets) if isinstance(part, ast.Starred)), None)
             if star is not None and len(items) >= len(targets) - 1:
                 end = len(items) - (len(targets) - star - 1)
@@ -253,12 +259,22 @@ class Evaluator(Expressions):
         self._set(frame, EXIT, way_out)
 
     def _do_With(self, node: ast.With, frame: Frame) -> None:
+        managers = []
         for item in node.items:
             call = item.context_expr
-            is_errstate = isinstance(call, ast.Call) and self.value(call.func, frame) is np.errstate
-            if not is_errstate or not set(self._keywords(call, frame).values()) <= {"ignore", "warn"}:  # type: ignore[arg-type]
-                raise CannotStage("Only `with np.errstate(...)` that ignores or warns can be compiled.")
+            if isinstance(call, ast.Call) and self.value(call.func, frame) is np.errstate:
+                if not set(self._keywords(call, frame).values()) <= {"ignore", "warn"}:
+                    raise CannotStage("An np.errstate that raises or calls cannot be compiled.")
+                continue
+            managers.append(manager := self.value(call, frame))
+            if not (enter := self.special(manager, "__enter__")):
+                raise CannotStage("A library's context manager cannot be compiled.")
+            entered = self.call(enter)
+            if item.optional_vars is not None:
+                self.assign(item.optional_vars, entered, frame)
         self.run(node.body, frame)
+        for manager in reversed(managers):
+            self.call(self.special(manager, "__exit__"), [None] * 3)
 
     def _do_Import(self, node: ast.Import | ast.ImportFrom, frame: Frame) -> None:
         for alias in node.names:
@@ -305,6 +321,10 @@ class Evaluator(Expressions):
 
     def each(self, node: Any, iterable: Any, frame: Frame, body: Callable[[Any], None]) -> None:
         ends_early, retreats = self._ends_early(node, frame), self.context.decisions.retreats[node]
+        iterable = self.call(method) if (method := self.special(iterable, "__iter__")) else iterable
+        if type(iterable) is Generator and not ends_early:
+            self.heap.require_young(iterable, "A generator is advanced")
+            return iterable.feed(lambda item: self._turn(frame, lambda: body(item), False))
         turns = turns_of(self.context, iterable) if retreats < 2 else None
         if turns is None or (type(turns.count) is int and turns.count <= ALWAYS_UNROLLED):
             return self._unrolled(node, self.iterate(iterable), frame, body, ends_early)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,14 +18,14 @@ from ..ir import CannotStage, Var
 from ..staged import Staged, StagedArray
 from .branches import branch
 from .effects import Deferred
-from .functions import Frame, Function
+from .functions import Frame, Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects, is_staged
 from .outside import Outsider
 
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}
-_TAKE_ALL = (list, tuple, sorted, min, max, np.fromiter)  # these run through a generator at once
+_TAKE_ALL = (list, tuple, sorted, min, max, np.fromiter, math.fsum, math.prod)  # these run through a generator at once
 
 
 def negation(truth: Any) -> Any:
@@ -68,6 +69,24 @@ class Expressions(Objects):
             self.name_after(found, node.id)
         return found
 
+    def _Yield(self, node: ast.Yield, frame: Frame) -> None:
+        assert frame.receive is not None
+        frame.receive(node.value and self.value(node.value, frame))
+
+    def _YieldFrom(self, node: ast.YieldFrom, frame: Frame) -> None:
+        assert frame.receive is not None
+        self.each(node, self.value(node.value, frame), Frame(node, frame.home, frame), frame.receive)
+
+    def collected(self, value: Any) -> Any:
+        """For a consumer that takes every item at once: a generator's items as a list."""
+        value = self.call(method) if (method := self.special(value, "__iter__")) else value
+        if type(value) is not Generator:
+            return value
+        items: list[Any] = self.heap.born([])
+        self.heap.require_young(value, "A generator is advanced")
+        value.feed(lambda item: self.call(self.attribute(self.current(items), "append"), [item]))
+        return self.current(items)
+
     def _NamedExpr(self, node: ast.NamedExpr, frame: Frame) -> Any:
         self.assign(node.target, value := self.value(node.value, frame), frame)
         return value
@@ -85,7 +104,7 @@ class Expressions(Objects):
         items: list[Any] = []
         for node in nodes:
             items += (
-                self.iterate(self.value(node.value, frame))
+                self.iterate(self.collected(self.value(node.value, frame)))
                 if isinstance(node, ast.Starred)
                 else [self.value(node, frame)]
             )
@@ -214,7 +233,10 @@ class Expressions(Objects):
                     [self._ListComp(first, frame), *self._items(node.args[1:], frame)],
                     self._keywords(node, frame),
                 )
-        return self.call(function, self._items(node.args, frame), self._keywords(node, frame))
+        args = self._items(node.args, frame)
+        if args and any(function is taker for taker in (sum, *_TAKE_ALL)):
+            args[0] = self.collected(args[0])
+        return self.call(function, args, self._keywords(node, frame))
 
     def _keywords(self, node: ast.Call, frame: Frame) -> dict[str, Any]:
         pairs = []

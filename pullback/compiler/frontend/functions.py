@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,6 +60,7 @@ class Frame:
         self.node, self.home, self.parent = node, home, parent
         self.locals, self.globals = names_of(node)
         self.values = Variables()
+        self.receive: Callable[[Any], None] | None = None  # in a generator, what becomes of each value it yields
 
     def holder_of(self, name: str) -> tuple[Variables | Namespace, str]:
         frame: Frame | None = self
@@ -70,6 +71,23 @@ class Frame:
         if frame is None and name in self.home.cells:
             return self.home.cells[name], "cell_contents"
         return self.home.globals, name
+
+
+@functools.lru_cache(maxsize=1024)
+def is_generator(node: ast.AST) -> bool:
+    return any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own_nodes(node))
+
+
+class Generator:
+    """A call of a generator function. It is run from the inside out: each `yield` runs its consumer's next step."""
+
+    def __init__(self, run: Callable[[Callable[[Any], None]], Any]) -> None:
+        self.run, self.is_spent = run, False
+
+    def feed(self, receive: Callable[[Any], None]) -> None:
+        if not self.is_spent:
+            self.is_spent = True
+            self.run(receive)
 
 
 class Function:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import functools
 import inspect
@@ -10,7 +11,7 @@ import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
-from types import FunctionType, ModuleType
+from types import Function, GeneratorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from .branches import branch
 from .context import Restart
 from .effects import Deferred
 from .functions import Function
-from .heap import MISSING
+from .heap import MISSING, Place, Variables
 from .objects import Objects, is_staged
 from .outside import BoundOutside, CacheWrapper, Outsider, Sink
 from .sequences import StagedList, Turns, turns_of
@@ -91,6 +92,8 @@ class Library:
             setattr: lambda owner, name, value: objects.set_attribute(owner, name, value),
             object.__setattr__: lambda owner, name, value: objects.write(owner, name, value, True),
             abs: lambda value: objects.call(method) if (method := objects.special(value, "__abs__")) else abs(value),
+            bisect.bisect_left: lambda items, x: self._bisect(items, x, "left"),
+            bisect.bisect_right: lambda items, x: self._bisect(items, x, "right"),
             operator.getitem: objects.item,
             print: functools.partial(self.effects.emit, "print", print),
             warnings.warn: functools.partial(self.effects.emit, "warn", warnings.warn),
@@ -301,6 +304,12 @@ class Library:
             return self.objects.call(outside.load(f"{name}.__wrapped__"), args, kwargs)
         return outside.load(f"{name}(*{outside.constant(args)}, **{outside.constant(kwargs)})")
 
+    def _bisect(self, items: Any, x: Any, side: Any) -> Any:
+        position = scalars.to_int(np.searchsorted(self.trace.hold(operand(items)), x, side))
+        if isinstance(position, Staged):
+            self.trace.builder.check(self.trace.atom(x == x), "bisect compares with NaN")
+        return position
+
     def _len(self, value: Any) -> Any:
         if method := self.objects.special(value, "__len__"):
             return self.objects.call(method)
@@ -333,6 +342,14 @@ class Library:
         return Turns(0, count, 1, lambda i: tuple(part.nth(i) for part in turns)).once()
 
     def _enumerate(self, iterable: Any, start: Any = 0) -> Any:
+        if type(iterable) is Generator:
+            count = Place(self.heap.born(Variables(count=start)), "count")
+
+            def numbered(receive: Callable[[Any], None], item: Any) -> None:
+                self.heap.write(count, (number := count.get()) + 1)
+                receive((number, item))
+
+            return self.heap.born(Generator(lambda receive: iterable.feed(functools.partial(numbered, receive))))
         turns = turns_of(self.context, iterable)
         if turns is None:
             return self.heap.born(enumerate(self.objects.iterate(iterable), start))

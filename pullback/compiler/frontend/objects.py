@@ -19,7 +19,7 @@ from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
 from .effects import Deferred, Effects
-from .functions import Function, Home
+from .functions import Function, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
 from .outside import BoundOutside, Module, Namespace, Outside, Outsider
 from .sequences import StagedList, Turns, is_table, table_of
@@ -306,8 +306,8 @@ class Objects:
     def iterate(self, iterable: Any) -> Iterable[Any]:
         if method := self.special(iterable, "__iter__"):
             iterable = self.call(method)
-        if is_users(iterable) and not isinstance(iterable, tuple):
-            raise CannotStage(f"A {type(iterable).__name__} is iterated over.")
+        if type(iterable) is Generator or (is_users(iterable) and not isinstance(iterable, tuple)):
+            raise CannotStage(f"A {type(iterable).__name__} is iterated over in a way that cannot be compiled.")
         self.heap.consume(iterable)
         return (self.current(self.heap.born(item) if type(item) is tuple else item) for item in iterable)
 
