@@ -11,7 +11,7 @@ import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
-from types import Function, GeneratorType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from ..staging import NUMERIC
 from .branches import branch
 from .context import Restart
 from .effects import Deferred
-from .functions import Function
+from .functions import Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects, is_staged
 from .outside import BoundOutside, CacheWrapper, Outsider, Sink
