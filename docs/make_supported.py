@@ -157,6 +157,8 @@ def page():
         heading, name = place_of(function)
         if name in ("__call__", "__getitem__") and heading in ("numpy.vectorize", "numpy.r_", "numpy.c_"):
             heading, name = heading.split(".")
+        if heading.startswith("pandas.core.indexing._"):
+            heading, name = "pandas, stores through", heading.rpartition("_")[2].removesuffix("Indexer").lower()
         sections[heading].add(name)
     sections["scipy.stats, continuous distributions"] = {*CONTINUOUS}
     sections["scipy.stats, discrete distributions"] = {*DISCRETE}
@@ -171,7 +173,7 @@ def page():
     for library in ("numpy", "scipy", "pandas", None):
         lines += [f"## {library or 'Python'}\n", "| In | Count | Functions |", "|---|---|---|"]
         for heading in sorted(sections):
-            if library is None or heading.partition(".")[0] == library:
+            if library is None or heading.startswith(library):
                 names = sections.pop(heading)
                 lines.append(f"| `{heading}` | {len(names)} | {listed(names)} |")
         lines.append("")

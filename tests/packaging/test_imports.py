@@ -1,0 +1,46 @@
+"""What imports what: between the packages, and at `import pullback`."""
+
+import ast
+import graphlib
+from collections import defaultdict
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pullback as pb
+
+PACKAGE = Path(pb.__file__).parent
+
+
+def imported_at_load(node, package):
+    """The full names that a module imports when it is loaded."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        source = resolve_name("." * node.level + (node.module or ""), package)
+        yield from (f"{source}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+        for child in node.orelse:
+            yield from imported_at_load(child, package)
+    elif not isinstance(node, ast.FunctionDef):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_at_load(child, package)
+
+
+def test_the_packages_have_no_cycle():
+    needs = defaultdict(set)
+    for file in PACKAGE.rglob("*.py"):
+        parts = file.relative_to(PACKAGE).with_suffix("").parts
+        for name in imported_at_load(ast.parse(file.read_text(encoding="utf-8")), ".".join(["pullback", *parts[:-1]])):
+            library, part = [*name.split("."), "__init__"][:2]
+            if library == "pullback" and part != parts[0]:
+                needs[parts[0]].add("__init__" if part in pb.__all__ else part)
+    order = [*graphlib.TopologicalSorter(needs).static_order()]  # raises CycleError, which shows the cycle
+    assert order.index("rules") < order.index("compiler") < order.index("native")
+
+
+def test_a_first_gradient_loads_neither_the_compiler_nor_an_extra(run_python):
+    loaded = run_python("-c", "import sys, pullback as pb; pb.gradient(lambda x: x * x, 3.0); print(*sys.modules)")
+    heavy = {"pullback.compiler", "pullback.native", "pullback.learn", "pullback.plot"}
+    heavy |= {"scipy", "llvmlite", "pandas", "matplotlib", "dask", "tqdm"}
+    assert "pullback.closures" in loaded.split()
+    assert heavy & {*loaded.split()} == set()
