@@ -180,7 +180,7 @@ class Arrays:
 
     def entangled(self, array: StagedArray, roots: list[StagedArray], region: Any) -> StagedArray:
         """Note that `array` may be any of `roots` at run time, so that writing one leaves the other unknown."""
-        for root in roots:
+        for root in [*roots, *(twin for each in roots for twin in each._twins)]:
             if root is not array and not any(root is twin for twin in array._twins):
                 array._twins.append(root)
                 root._twins.append(array)

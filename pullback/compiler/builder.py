@@ -288,7 +288,7 @@ class Builder:
         finally:
             self.scopes += inner
 
-    def _contents(self, cell: Var) -> dict[Any, Atom]:
+    def contents(self, cell: Var) -> dict[Any, Atom]:
         for scope in reversed(self.scopes):
             if cell in scope.contents:
                 return scope.contents[cell]
@@ -298,7 +298,7 @@ class Builder:
 
     def load(self, cell: Var, index: Index = WHOLE) -> Atom:
         index = WHOLE if peepholes.is_whole(cell.shape, index) else index
-        known = self._contents(cell)
+        known = self.contents(cell)
         if (key := _key(index)) in known:
             return known[key]
         if WHOLE in known and getattr(getattr(known[WHOLE], "instr", None), "op", None) is not ir.LOAD:
@@ -312,7 +312,7 @@ class Builder:
     def store(self, cell: Var, value: Atom, index: Index = WHOLE, accumulate: bool = False) -> None:
         index = WHOLE if peepholes.is_whole(cell.shape, index) else index
         kind = Type(self.typer.indexed(cell.shape, index), cell.dtype, cell.weak)
-        known, key = self._contents(cell), _key(index)
+        known, key = self.contents(cell), _key(index)
         if index and (instr := peepholes.made_by(value, shaping.broadcast)):
             value = instr.args[0]
         self.typer.fits(type_of(value).shape, kind.shape)

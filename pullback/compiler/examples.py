@@ -1,16 +1,20 @@
 """The values that variables have in the call being compiled. They are computed only if something asks."""
 
+import contextlib
 import copy
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..rules.op import Op
 from ..rules.shaping import broadcast
 from . import ir
 from .builder import Builder
-from .ir import Block, CannotStage, Fault, Instr, Var
+from .ir import Atom, Block, CannotStage, Fault, Instr, Var
 from .printer import run_block
 
 
@@ -36,6 +40,33 @@ class Examples:
         values = self._run(wanted) if wanted else self.inputs
         return ir.map_vars(lambda var: _isolated(values[var]) if var.const is None else var.const, tree)
 
+    def result_of(
+        self, op: Op, args: tuple[Atom, ...], params: dict[str, Any], extents: tuple[Var, ...]
+    ) -> tuple[Any, dict[int, Var]]:
+        """An example of an operation's result, and which run-time extent each size in it stands for.
+
+        The operands are made up where the real ones leave that in doubt, or this call does not come this way.
+        """
+
+        def attempt(values_of: Callable[[Any], Any]) -> tuple[Any, dict[int, Var]]:
+            values, sizes, *settings = values_of((args, extents, *params.values()))
+            return op.evaluate(*values, **dict(zip(params, settings))), dict(zip(sizes, extents))
+
+        fixed = {0, 1, *(n for arg in args for n in ir.type_of(arg).shape if type(n) is int)}
+        sizes = dict(zip(dict.fromkeys(extents), (n for n in itertools.count(11, 6) if n not in fixed)))
+        made_up = functools.partial(ir.map_vars, functools.partial(_made_up, sizes))
+        try:
+            real = attempt(self.of)
+        except Exception:
+            if op.form == "closure" or not self.builder.depth:
+                raise
+            self.forget()
+            return attempt(made_up)
+        if op.form != "closure" and len(real[1].keys() - fixed) < len(sizes):
+            with contextlib.suppress(Exception):
+                return attempt(made_up)
+        return real
+
     def _run(self, wanted: list[Var]) -> dict[Var, Any]:
         top, *inner = self.builder.scopes
         self.values = {**{var: _isolated(value) for var, value in self.inputs.items()}, **self.values}
@@ -56,6 +87,14 @@ class Examples:
         return values
 
 
+def _made_up(sizes: dict[Var, int], var: Var) -> Any:
+    if var in sizes or var.const is not None:
+        return sizes.get(var, var.const)
+    shape = ir.map_vars(sizes.__getitem__, var.shape)
+    value = np.random.default_rng(0).uniform(0.1, 0.9, shape).astype(var.dtype)[()]
+    return value.item() if var.weak else value
+
+
 def _any_seeds(resume: Instr) -> Block:
     return [Instr(broadcast, (seed.dtype.type(1),), {"shape": seed.shape}, (seed,)) for seed in resume.outs]
 
@@ -67,7 +106,8 @@ def _is_state(var: Var) -> bool:
 def _isolated(value: Any) -> Any:
     """A copy on which drawing random numbers and storing have no effect outside."""
     is_generator = isinstance(value, np.random.Generator | np.random.RandomState)
-    return copy.deepcopy(value) if is_generator else value.copy() if type(value) is np.ndarray else value
+    is_mutable = type(value) in (np.ndarray, type(reversed([])))  # the second reads a tape
+    return copy.deepcopy(value) if is_generator else copy.copy(value) if is_mutable else value
 
 
 def without(block: Block, ops: set[Any]) -> Block:

@@ -49,7 +49,7 @@ class StagedLinearization:
         self.value = with_leaves(self.structure, value, map(self._like, self.results, leaves))
         self.block = [instr for instr in self.home if instr not in earlier]
         for twin, leaf in arrays:
-            if twin._writes and type(leaf) is StagedArray:
+            if (twin._writes or twin._spoiled) and type(leaf) is StagedArray:
                 leaf._root()._spoiled = None
                 trace.store(leaf, ..., self._like(trace.atom(twin), leaf), accumulate=False)
 
@@ -108,7 +108,7 @@ class StagedLinearization:
         if forward and type(count) is int and 0 < count <= LANES:
             rows = trace.hold(np.eye(count)) if directions is None else directions
             pushed = self._push_together([[*map(self._unless_zero, parted(rows[i], sources))] for i in range(count)])
-            return np.stack([trace.hold(joined(tangents)) for tangents in pushed], axis=1)
+            return np.stack([trace.hold(joined(tangents)) for tangents in pushed]).T
         dtype = np.result_type(*map(dtype_of, targets), np.float32).type(0).real.dtype
         matrix = np.zeros_like(trace.hold(np.zeros(1, dtype)), shape=(count, sum(map(real_size, targets))))
         unit = np.zeros_like(matrix, shape=(size,))

@@ -254,6 +254,7 @@ class Reverse:
         self._block(block)
         scope = self.builder.close()
         self.saver.provide(block, scope)
+        self.trace.examples.forget()  # the forward code has changed
         return scope
 
     def _loop(self, instr: Instr) -> None:

@@ -12,11 +12,13 @@ from ..rules import shaping
 from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem, scatter
 from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, Wrapper, operand, untraced
+from ..rules.reductions import as_dtype
 from ..values.trees import structure_of, with_leaves
 from . import ir
 from .arrays import Arrays
 from .builder import Builder, value_of
 from .examples import Examples
+from .integers import is_integer
 from .ir import Atom, CannotStage, Type, Var, type_of
 from .layouts import layout_after
 from .spelling import Call, Hole
@@ -26,6 +28,7 @@ ASSUMED = "a value that the compiled code assumed has changed"
 MAX_INSTRUCTIONS = 60_000
 MAX_ASSUMPTIONS = 64
 NUMERIC = "biufc"
+COUNTING = Op("arange", np.arange, "discrete")
 
 
 class Staging(Trace):
@@ -108,17 +111,17 @@ class Staging(Trace):
             kinds = [Type(shape, dtype) for shape, dtype in params["like"]]
             return tuple(map(self.wrap, self.builder.emit_opaque(op, args, {"unpacks": True}, kinds)))
         extents = [n for arg in args for n in type_of(arg).shape if type(n) is Var] + ir.vars_in(tuple(params.values()))
+        extents += [arg for arg in args if type(arg) is Var and type_of(arg) == Type((), ir.INT, True)]
         with np.errstate(all="ignore"), untraced():
-            values, sizes, *settings = self.examples.of((tuple(args), tuple(extents), *params.values()))
-            example = op.evaluate(*values, **dict(zip(params, settings)))
-        symbolic = dict(zip(sizes, extents))
+            example, symbolic = self.examples.result_of(op, tuple(args), params, tuple(extents))
         kinds = [
             self._type_of_example(part, symbolic) for part in (example if isinstance(example, tuple) else [example])
         ]
         outs = self.builder.emit_opaque(
             op, args, {**params, "unpacks": True} if isinstance(example, tuple) else params, kinds
         )
-        self.examples.note(outs, example if isinstance(example, tuple) else [example])
+        if op.form == "closure" or not extents:  # otherwise the example may be made up
+            self.examples.note(outs, example if isinstance(example, tuple) else [example])
         for out in outs:
             if out.shape and (extents or op.form in ("discrete", "closure") or type(op.evaluate) is Call):
                 (fits,) = self.builder.emit_opaque(ir.EXTENT_IS, (out,), {"shape": out.shape}, [Type((), ir.BOOL)])
@@ -149,7 +152,15 @@ class Staging(Trace):
             return function(np.empty(args[0].shape), *args[1:], **kwargs)
         if function is np.nonzero and not kwargs:
             return tuple(map(self.wrap, self.nonzero(self.atom(operand(args[0]).astype(bool)))))
+        if function is np.arange and all(is_integer(self.atom(arg)) for arg in args) and type(args[2]) is int:
+            return as_dtype(args[0] + args[2] * self._counting(*args), kwargs["dtype"])
         return self.call_at_run_time(function, args, kwargs, "discrete")
+
+    def _counting(self, start: Array, stop: Array, step: int) -> Array:
+        """0, 1, 2, ... with the length of a range, which is known only at run time."""
+        builder = self.builder
+        count = builder.clamp(self.atom((stop - start + step - (1 if step > 0 else -1)) // step), 0)
+        return self.wrap(builder.emit_opaque(COUNTING, (count,), {}, [Type((count,), ir.INT)])[0])
 
     def call_at_run_time(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any], form: Any) -> Any:
         """A library function that has no rule, as one operation on the numbers and arrays in its arguments."""

@@ -17,7 +17,7 @@ _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 _LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_xor": "xor"}
 _COMPARISONS = {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "equal": "eq"}
 _INTRINSICS = {"sqrt": "sqrt", "fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint"}
-_C_LIBRARY = {name: name for name in "exp2 log2 log10 cbrt tan sinh cosh hypot fmod erf erfc nextafter".split()}
+_C_LIBRARY = {name: name for name in "exp2 log2 log10 cbrt tan sinh cosh fmod erf erfc nextafter".split()}
 _C_LIBRARY |= {f"arc{name}": f"a{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()}
 _C_LIBRARY |= {"lgamma": "lgamma", "gammaln": "lgamma"}
 _CONVERSIONS = frozenset({"float", "int", "convert", "positive", "conjugate"})
@@ -53,7 +53,7 @@ def cost_of(instr: Instr) -> int:
     name = name_of(instr)
     if name == "power":
         exponent = _whole_exponent(instr)
-        return 100 if exponent is None else abs(exponent).bit_length() - 1 + 6 * (exponent < 0)
+        return 60 if exponent is None else abs(exponent).bit_length() - 1 + 6 * (exponent < 0)
     if name in _C_LIBRARY or name in maths.VECTORISED:
         return 100 if name in _C_LIBRARY else 25
     return 6 if name in ("divide", "sqrt", "reciprocal", "floor_divide", "remainder") else 1
@@ -139,7 +139,7 @@ def _floored(code: Code, name: str, a: Value, b: Value) -> Value:
 def _in_doubles(code: Code, name: str, args: Sequence[Value]) -> Value:
     wide = [converted(code, arg, F64) for arg in args]
     if name in maths.VECTORISED:
-        return converted(code, maths.VECTORISED[name](maths.Real(code, wide[0])).value, args[0].dtype)
+        return converted(code, maths.call(code, name, *wide), args[0].dtype)
     return converted(code, maths.by_lane(code, name, *wide), args[0].dtype)
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from ..compiler import ir
 from ..compiler.ir import Atom, Block, Index, Instr, Program, Span, Type, Var, type_of
 from ..compiler.linearization import NOT_A_NUMBER
+from ..compiler.peepholes import made_by
 from ..compiler.simplify import Replay, pruned
 from ..compiler.spelling import Call, filled
-from ..compiler.staging import Staging
+from ..compiler.staging import COUNTING, Staging
 from ..compiler.typing_ import static_size
 from ..rules import reductions, shaping
 from ..rules.arithmetic import OPERATORS
@@ -48,7 +49,8 @@ class Expansion(Replay):
 
     def instruction(self, instr: Instr) -> None:
         op, args = instr.op, self[instr.args]
-        if op is ir.ADD and self._gathers(args[0], args[1], self[instr.params["index"]]):
+        is_sum = op is ir.ADD or (op is ir.STORE and instr.params["index"] and self._holds_zeros(args[0]))
+        if is_sum and self._gathers(args[0], args[1], self[instr.params["index"]]):
             return None
         self._settle([*self.pending] if instr.blocks else ir.vars_in(args))
         if op is ir.EXTENT_IS:
@@ -65,6 +67,10 @@ class Expansion(Replay):
         return self.define(
             instr, [self.builder.coerce(self.trace.atom(found), Type(self[out.shape], out.dtype, out.weak))]
         )
+
+    def _holds_zeros(self, cell: Var) -> bool:
+        fill = made_by(self.builder.contents(cell).get(ir.WHOLE), shaping.broadcast)
+        return cell not in self.pending and fill is not None and type(fill.args[0]) is not Var and fill.args[0] == 0
 
     def _gathers(self, cell: Var, value: Atom, index: Index) -> bool:
         """Adding into several overlapping windows becomes one pass that reads from each: a stencil's adjoint."""
@@ -88,6 +94,8 @@ class Expansion(Replay):
         op, out, values = instr.op, instr.outs[0], self.trace.wrap_all(args)
         if op is matmul:
             return self._product(*values)
+        if op is COUNTING:
+            return self._counting(args[0])
         if op in (shaping.join, shaping.pile):
             return self._joined(op, args, instr.params["axis"], Type(self[out.shape], out.dtype))
         if op.name in formulas.SCANS:
@@ -146,15 +154,26 @@ class Expansion(Replay):
         """`step(position, previous, *entries)` along an axis."""
         builder, trace = self.builder, self.trace
         kind = type_of(trace.atom(arrays[-1]))
-        results, state = builder.cell(kind), builder.cell(Type(kind.shape[:axis] + kind.shape[axis + 1 :], kind.dtype))
+        results = builder.cell(kind)
+        outer = [builder.open_loop(0, n, 1) for n in kind.shape[:axis]]  # so that memory is read in order
+        state = builder.cell(Type(kind.shape[axis + 1 :], kind.dtype))
         builder.store(state, kind.dtype.type(first))
         i = builder.open_loop(0, kind.shape[axis], 1)
-        index = tuple(i if k == axis else Span(0, n) for k, n in enumerate(kind.shape))
+        index = (*outer, i, *(Span(0, n) for n in state.shape))
         entries = [trace.wrap(trace.arrays.read(array, index)) for array in arrays]
         builder.store(state, trace.atom(step(trace.wrap(i), trace.wrap(builder.load(state)), *entries)))
         builder.store(results, builder.load(state), index)
-        builder.loop(builder.close(), kind.shape[axis], 1)
+        for n in kind.shape[axis::-1]:
+            builder.loop(builder.close(), n, 1)
         return trace.wrap(builder.load(results))
+
+    def _counting(self, count: Atom) -> Array:
+        builder = self.builder
+        numbers = builder.cell(Type((count,), ir.INT))
+        i = builder.open_loop(0, count, 1)
+        builder.store(numbers, i, (i,))
+        builder.loop(builder.close(), count, 1)
+        return self.trace.wrap(builder.load(numbers))
 
     def _nonzero(self, mask: Var) -> list[Atom]:
         builder, trace = self.builder, self.trace

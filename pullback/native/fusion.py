@@ -28,6 +28,7 @@ MAX_STATEMENTS = 32
 MAX_EXPRESSION = 400
 _VIEWS = frozenset({getitem, ir.LOAD, shaping.broadcast, shaping.permute, shaping.reshape})
 _IN_ORDER = frozenset({ir.EFFECT, ir.POP, RESERVE, ir.READER, ir.TAPE})
+_SCALAR_STEPS = frozenset({ir.CELL, ir.CHECK, ir.KEEP, ir.CONSTANT}) | _IN_ORDER - {ir.EFFECT}
 _shapes = Typer(lambda a, b: a, lambda a, b: a)
 
 Space = tuple[Atom, ...]
@@ -64,6 +65,12 @@ class Group:
     space: Space | None
     statements: list[Instr] = field(default_factory=list)
     after: list[Instr] = field(default_factory=list)
+
+
+def _row_of(instr: Instr) -> int | None:
+    """For a store into one row of a cell, its number."""
+    index = instr.params["index"] if instr.op is ir.STORE else ()
+    return index[0] if len(index) > 1 and type(index[0]) is int and index[0] >= 0 and not has_arrays(index) else None
 
 
 def _array_reads(instr: Instr) -> list[Var]:
@@ -173,6 +180,9 @@ class Plan:
                 found[leaf] = found.get(leaf, True) and is_aligned and inner
         return found
 
+    def _reads_target(self, store: Instr, memo: dict[Var, dict[Var, bool]]) -> bool:
+        return store.args[1] in self.lazy and store.args[0] in memo[store.args[1]]
+
     def _scheduled(self) -> list[Group]:
         """Each statement goes in the earliest kernel that can take it."""
         groups, memo = [Group(None)], dict[Var, dict[Var, bool]]()
@@ -182,6 +192,7 @@ class Plan:
         last_read: dict[Var, int] = defaultdict(int)
         self.needs: dict[Instr, dict[Var, bool]] = {}
         self.group_of: dict[Instr, int] = {}
+        rows: dict[Var, set[int]] = {}  # of each cell, those that the latest run of stores has filled
         barrier = ordered = 0
         for instr in self.block:
             needs = self._needs(instr, memo)
@@ -190,21 +201,22 @@ class Plan:
                 continue
             is_ordered = instr.op in _IN_ORDER or ir.is_impure(instr)
             self.needs[instr], written = needs, ir.written_cells(instr)
-            space = (
-                space_of(instr)
-                if is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD)
-                else None
-            )
+            is_fused = is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD)
+            space, row, reads = space_of(instr) if is_fused else None, _row_of(instr), needs
             earliest = max([barrier, *(last_read[cell] for cell in written), *([ordered] if is_ordered else [])])
             joinable = earliest + 1
-            for var, is_aligned in needs.items():
+            if row is not None and not self._reads_target(instr, memo):
+                reads = {var: is_aligned for var, is_aligned in needs.items() if var is not instr.args[0]}
+                filled, at = rows.get(instr.args[0], set()), ready.get(instr.args[0], (0, False))[0]
+                is_apart = bool(filled) and row not in filled  # stores into different rows can share a kernel
+                earliest, joinable = max(earliest, at), max(joinable, at + (not is_apart))
+                rows[instr.args[0]] = {row, *(filled if is_apart else ())}
+            else:
+                rows.update((cell, set()) for cell in written)
+            for var, is_aligned in reads.items():
                 at, is_forwarded = ready.get(var, (0, False))
                 earliest, joinable = max(earliest, at), max(joinable, at + (not (is_forwarded and is_aligned)))
-            if (
-                space == ()
-                or instr.op in (ir.CELL, ir.CHECK, ir.KEEP, ir.CONSTANT)
-                or instr.op in _IN_ORDER - {ir.EFFECT}
-            ):
+            if space == () or instr.op in _SCALAR_STEPS:
                 at = earliest
                 groups[at].after.append(instr)
             else:
@@ -212,7 +224,7 @@ class Plan:
             self.group_of[instr] = at
             ready.update((out, (at, bool(space) and is_expression(instr))) for out in instr.outs)
             ready.update((cell, (at, False)) for cell in written)
-            for var in needs:
+            for var in reads:
                 last_read[var] = max(last_read[var], at)
             ordered = at if is_ordered else ordered
             if instr.blocks or (instr.op is ir.CHECK and instr.params["reason"] != NOT_A_NUMBER):

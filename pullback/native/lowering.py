@@ -12,7 +12,7 @@ from ..compiler import ir
 from ..compiler.integers import greatest
 from ..compiler.ir import Atom, Block, Instr, Var, type_of
 from ..compiler.typing_ import REDUCTIONS, static_size
-from ..rules import reductions
+from ..rules import reductions, shaping
 from . import elements
 from .callbacks import Callback
 from .code import BIT, I64, Code, Int, Value, constant
@@ -60,6 +60,8 @@ class Lowering:
         self.lazy: dict[Var, Instr] = {}
         self.pieces: dict[Var, tuple[int, int]] = {}  # of the workspace, to give back after the last use
         self.cursors: dict[Var, tuple[int, str]] = {}  # a tape's or a reader's slot, and where its offset is held
+        self.written_once: set[Var] = set()  # outputs and the fields of records
+        self.destinations: dict[Var, Var] = {}  # an array that is made in such a cell needs no copying there
         self.constants: list[Any] = []
         self.callbacks: list[Callback] = []
 
@@ -74,6 +76,9 @@ class Lowering:
 
     def allocate(self, var: Var) -> Memory:
         code, size, extents = self.code, static_size(var.shape), self.extents(var.shape)
+        if (place := self.memories.get(self.destinations.get(var))) is not None:  # type: ignore[arg-type]
+            self.memories[var] = dense(code, place.pointer, var.dtype, extents)
+            return self.memories[var]
         if size is None:
             pointer = self.workspace.ensure(self.workspace.slot(), bytes_of(code, var.dtype, extents))
         elif size <= TINY:
@@ -90,6 +95,7 @@ class Lowering:
     def block(self, block: Block) -> None:
         plan = Plan(block)
         self.lazy.update(plan.lazy)
+        self._note_destinations(block)
         defined = {out for instr in block for out in instr.outs}
         last_use = {
             var: plan.group_of[instr]
@@ -103,6 +109,31 @@ class Lowering:
                 self._instruction(instr)
             for var in [var for var in self.pieces if var in defined and last_use.get(var, 0) <= at]:
                 self.workspace.free.append(self.pieces.pop(var))
+
+    def _origin(self, var: Var) -> Var:
+        """The array or cell whose memory `var` is, in the same order."""
+        instr = self.lazy.get(var)
+        is_same = instr and (instr.op is shaping.reshape or (instr.op is ir.LOAD and not instr.params["index"]))
+        return self._origin(instr.args[0]) if instr and is_same and type(instr.args[0]) is Var else var
+
+    def _note_destinations(self, block: Block) -> None:
+        self.written_once.update(cell for instr in block if instr.op is RESERVE for cell in instr.outs)
+        made = {out for instr in block if instr.op is not RESERVE for out in instr.outs}
+        last_write = {cell: at for at, instr in enumerate(block) for cell in ir.written_cells(instr)}
+        for at, instr in enumerate(block):
+            if instr.op is ir.STORE and instr.args[0] in self.written_once and type(instr.args[1]) is Var:
+                source = self._origin(instr.args[1])
+                if source in made and last_write.get(source, 0) < at and (static_size(source.shape) or 0) > TINY:
+                    self.destinations.setdefault(source, instr.args[0])
+
+    def _is_in_place(self, store: Instr) -> bool:
+        cell, value = store.args
+        source = self._origin(value) if type(value) is Var else None
+        return (
+            self.destinations.get(source) is cell
+            and source in self.memories
+            and self.memories[source].pointer == self.memories[cell].pointer
+        )  # type: ignore[arg-type]
 
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args
@@ -209,8 +240,11 @@ class Lowering:
         self.code.do(f"store {stored}, ptr {pointer}")
 
     def _kernel(self, space: Sequence[Atom], instrs: list[Instr]) -> None:
-        graph, statements = Graph(self, space), []
-        for instr in instrs:
+        graph, statements, given, instrs = Graph(self, space), [], instrs, []
+        for instr in given:
+            if instr.op is ir.STORE and self._is_in_place(instr):
+                continue
+            instrs.append(instr)
             if instr.op in (ir.STORE, ir.ADD):
                 cell = instr.args[0]
                 target = graph.place(self.memories[cell], graph.inside(cell, instr, graph.everywhere))
@@ -221,6 +255,8 @@ class Lowering:
             else:
                 graph.define(instr.outs[0], value := graph.result_of(instr, graph.everywhere))
                 statements.append(Statement(graph.place(self.allocate(instr.outs[0]), graph.everywhere), value))
+        if not statements:
+            return
         nodes = _used(graph.nodes, statements)
         extents, size = self.extents(space), static_size(tuple(space))
         is_small = size is not None and size <= LARGEST_INLINE

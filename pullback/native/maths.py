@@ -7,7 +7,7 @@ Chebyshev fits on the reduced interval, highest power first.
 import math
 from collections.abc import Callable, Sequence
 
-from .code import F64, I64, Code, Value, constant
+from .code import F64, I64, WIDE, Code, Value, constant
 
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LN2 = (0.6931471805592082, 7.371002565167799e-13)  # in parts whose products with a small integer are exact
@@ -63,6 +63,10 @@ class Real:
     def times_plus(self, factor: "Real | float", term: "Real | float") -> "Real":
         return self._new(self.code.intrinsic("fmuladd", self.value, self.of(factor), self.of(term)))
 
+    def exact_times_plus(self, factor: "Real", term: "Real") -> "Real":
+        """With one rounding, even on a machine that must emulate that."""
+        return self._new(self.code.intrinsic("fma", self.value, factor.value, term.value))
+
     def compare(self, predicate: str, other: "Real | float") -> Value:
         return self.code.binary(f"fcmp {predicate}", self.value, self.of(other))
 
@@ -107,8 +111,9 @@ def _expm1_near_zero(r: Real) -> Real:
     return (r * r).times_plus(r.polynomial(_EXP), r)
 
 
-def exp(x: Real) -> Real:
+def exp(x: Real, correction: Real | None = None) -> Real:
     k, r = _reduced(x.clamped(-746.0, 710.0), _LN2)
+    r = r if correction is None else r + correction
     half = x.code.binary("ashr", k, 1)  # two factors, so that results near either end of the range round rightly
     scale = _power_of_two(x, half)
     return _expm1_near_zero(r).times_plus(scale, scale) * _power_of_two(x, x.code.binary("sub", k, half))
@@ -128,12 +133,17 @@ def tanh(x: Real) -> Real:
     return Real(x.code, x.code.intrinsic("copysign", (t / (t + 2.0)).value, x.value))
 
 
-def log(x: Real, correction: Real | None = None) -> Real:
-    code, is_tiny = x.code, x.compare("olt", 2.0**-1022)
-    bits = x.unless(is_tiny, x * 2.0**54).bits()
-    exponent = code.binary("ashr", code.binary("sub", bits, 0x3FE6A09E667F3BCD), 52)  # mantissa within a factor √2 of 1
+def _exponent_and_excess(x: Real) -> tuple[Real, Real]:
+    """`k` and `f` in `x = 2**k * (1 + f)`, with `1 + f` within a factor sqrt(2) of 1."""
+    code, bits = x.code, x.bits()
+    exponent = code.binary("ashr", code.binary("sub", bits, 0x3FE6A09E667F3BCD), 52)
     f = x.from_bits(code.binary("sub", bits, code.binary("shl", exponent, 52))) - 1.0
-    k = x.from_bits(code.binary("add", exponent, 0x4338000000000000)) - _ROUNDER
+    return x.from_bits(code.binary("add", exponent, 0x4338000000000000)) - _ROUNDER, f
+
+
+def log(x: Real, correction: Real | None = None) -> Real:
+    is_tiny = x.compare("olt", 2.0**-1022)
+    k, f = _exponent_and_excess(x.unless(is_tiny, x * 2.0**54))
     k = k.unless(is_tiny, k - 54.0)
     s, half_square = f / (f + 2.0), f * f * 0.5
     z = s * s
@@ -156,11 +166,46 @@ def _sine(x: Real, quarter_turns: int, name: str) -> Real:
     cosine = z.times_plus(z.times_plus(z.polynomial(_COS), -0.5), 1.0)
     unsigned = sine.unless(code.binary("icmp ne", code.binary("and", k, 1), 0), cosine)
     result = x.from_bits(code.binary("xor", unsigned.bits(), code.binary("shl", code.binary("and", k, 2), 62)))
-    held, is_large = code.alloca(x.value.type), abs(x).compare("ugt", _REDUCIBLE)
-    code.do(f"store {result.unless(x.compare('oeq', 0.0), 1.0 if quarter_turns else x).value}, ptr {held}")
-    with code.when(code.any_of(is_large), is_rare=True):
-        code.do(f"store {code.select(is_large, by_lane(code, name, x.value), result.value)}, ptr {held}")
-    return Real(code, x.value._replace(text=code.load(x.value.type, held)))
+    result = result.unless(x.compare("oeq", 0.0), 1.0 if quarter_turns else x)
+    return _unless_unusual(result, abs(x).compare("ugt", _REDUCIBLE), name, x)
+
+
+def _unless_unusual(result: Real, is_unusual: Value, name: str, *args: Real) -> Real:
+    """The C library answers for the rare lanes that the quick algorithm does not cover."""
+    code, value = result.code, result.value
+    code.do(f"store {value}, ptr {(held := code.alloca(value.type))}")
+    with code.when(code.any_of(is_unusual), is_rare=True):
+        exact = by_lane(code, name, *(arg.value for arg in args))
+        code.do(f"store {code.select(is_unusual, exact, value)}, ptr {held}")
+    return Real(code, value._replace(text=code.load(value.type, held)))
+
+
+def hypot(a: Real, b: Real) -> Real:
+    code, squares = a.code, a.times_plus(a, b * b)
+    is_tiny = code.binary("and", squares.compare("olt", 1e-290), (abs(a) + abs(b)).compare("one", 0.0))
+    root = Real(code, code.intrinsic("sqrt", squares.value))
+    return _unless_unusual(root, code.binary("or", is_tiny, squares.compare("ugt", 1e290)), "hypot", a, b)
+
+
+def power(x: Real, y: Real) -> Real:
+    """`exp(y log x)`, with the logarithm and the product each held as a sum of two doubles."""
+    code = x.code
+    k, f = _exponent_and_excess(x)
+    reciprocal = Real(code, x.of(1.0)) / (f + 2.0)
+    s = f * reciprocal
+    s_error = (s * -1.0).exact_times_plus(f, f - s * 2.0) * reciprocal
+    z = s * s
+    whole, tail = k * _LN2[0], (s * z).times_plus(z.polynomial(_LOG), k.times_plus(_LN2[1], s_error * (z + 1.0) * 2.0))
+    rough = whole + s * 2.0
+    tail = tail + (s * 2.0 - (rough - whole))
+    high = rough + tail
+    product = y * high
+    error = y.times_plus(tail - (high - rough), y.exact_times_plus(high, product * -1.0))
+    is_unusual = code.binary("or", x.compare("ult", 2.0**-1022), x.compare("oeq", math.inf))
+    is_unusual = code.binary(
+        "or", is_unusual, code.binary("or", abs(y).compare("ugt", 32.0), abs(product).compare("ugt", 700.0))
+    )
+    return _unless_unusual(exp(product, error), is_unusual, "pow", x, y)
 
 
 def by_lane(code: Code, name: str, *args: Value) -> Value:
@@ -170,7 +215,9 @@ def by_lane(code: Code, name: str, *args: Value) -> Value:
     return code.assemble(calls, lanes)
 
 
-VECTORISED: dict[str, Callable[[Real], Real]] = {
+VECTORISED: dict[str, Callable[..., Real]] = {
+    "pow": power,
+    "hypot": hypot,
     "exp": exp,
     "expm1": expm1,
     "tanh": tanh,
@@ -179,3 +226,14 @@ VECTORISED: dict[str, Callable[[Real], Real]] = {
     "sin": lambda x: _sine(x, 0, "sin"),
     "cos": lambda x: _sine(x, 1, "cos"),
 }
+
+
+def call(code: Code, name: str, *args: Value) -> Value:
+    """Each function is defined once for each width. The attributes #0 say whether LLVM copies it into its callers."""
+    module, own = code.module, f"{name}_{args[0].suffix}"
+    if own not in module.parts:
+        inner, parameters = Code(module), [arg._replace(text=f"%x{i}") for i, arg in enumerate(args)]
+        result = VECTORISED[name](*(Real(inner, parameter) for parameter in parameters)).value
+        header = f"define internal {result.type} @{own}({', '.join(map(str, parameters))}) #0 {WIDE}"
+        module.parts[own] = f"{header} {{\nstart:\n{inner.text()}\nret {result}\n}}"
+    return args[0]._replace(text=code.call(args[0].type, own, *args))

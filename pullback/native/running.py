@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +12,9 @@ import numpy as np
 from ..compiler import ir
 from ..compiler.entry import Runner, source_runner
 from ..compiler.ir import Fault, Instr, Program, Var, type_of
+from ..compiler.peepholes import made_by
 from ..errors import Site
+from ..rules.shaping import permute
 from . import machine
 from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
@@ -18,9 +22,12 @@ from .code import BIT, F64, I64, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import EXPORT, expanded
 from .lowering import PYTHON_RAISED, Lowering
+from .maths import VECTORISED
 from .memory import NO_MEMORY, Workspace, dense
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
+MOST_INLINED = 60  # elementary functions in one program; copying more would slow compiling more than it speeds running
+LARGE_OUTPUT = 4096  # a transposed output of more elements is left in Fortran order
 NOT_DENSE = "an input is not contiguous and aligned"
 _DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
 _FLAGS, _DENSE = _DATA + 48, 0x101
@@ -36,6 +43,11 @@ class Lowered:
     lowering: Lowering
     faults: list[tuple[str, Site | None]]
     offsets: dict[int, int]  # of the scalar outputs in the workspace, by position
+
+
+def _untransposed(output: Any) -> Var | None:
+    instr = made_by(output, permute)
+    return instr.args[0] if instr and len(output.shape) == 2 and math.prod(output.shape) > LARGE_OUTPUT else None
 
 
 def lowered(program: Program, width: int) -> Lowered:
@@ -67,12 +79,14 @@ def lowered(program: Program, width: int) -> Lowered:
             )
     stores, offsets, position = [], {}, len(inputs) + 2
     for at, output in enumerate(program.outputs):
+        output = _untransposed(output) or output
         cell = Var(type_of(output))
         if cell.shape:
             pointer, position = data_of(argument(position)), position + 1
         else:
             offsets[at] = workspace.take(8, is_reusable=False)[0]
             pointer = workspace.at(offsets[at])
+        lowering.written_once.add(cell)
         lowering.memories[cell] = dense(code, pointer, cell.dtype, cell.shape)
         stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
     lowering.block([*program.body, *stores])
@@ -83,6 +97,8 @@ def lowered(program: Program, width: int) -> Lowered:
         is_raised = fault is not None and fault[0] == PYTHON_RAISED
         code.do(f"ret ptr {'null' if is_raised else code.call('ptr', 'PyLong_FromLongLong', f'i64 {number}')}")
     text = f"{code.module.text()}\n{_HEADER} {{\nstart:\n{code.text()}\n}}\n{_METADATA}\n"
+    calls = len(re.findall(rf"call [^@]*@({'|'.join(VECTORISED)})_", text))
+    text += f"attributes #0 = {{ {'alwaysinline' if calls <= MOST_INLINED else 'noinline'} nounwind memory(none) }}\n"
     return Lowered(text, lowering, [*code.faults], offsets)
 
 
@@ -96,7 +112,10 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
     arrays, results = [], []
     for at, kind in enumerate(map(type_of, program.outputs)):
         space[f"dtype{at}"] = kind.dtype
-        if kind.shape:
+        if kind.shape and _untransposed(program.outputs[at]):
+            arrays.append(f"out{at} = empty({kind.shape[::-1]}, dtype{at})")
+            results.append(f"out{at}.T")
+        elif kind.shape:
             arrays.append(
                 f"out{at} = empty({kind.shape[0] if len(kind.shape) == 1 else kind.shape}"
                 + f", dtype{at}" * (kind.dtype != F64)

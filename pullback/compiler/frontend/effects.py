@@ -192,11 +192,13 @@ class Effects:
                 outside.require(
                     f"{name}.flags.c_contiguous" if is_usual else f"{name}.strides == {outside.values[name].strides}"
                 )
-            if array._writes:
+            if array._writes or array._spoiled:
                 outside.require(f"{name}.flags.writeable")
                 for other, _ in outside.arrays:
                     if other != name:
-                        outside.require(f"not np.shares_memory({name}, {other})")
+                        outside.demand(
+                            f"not np.shares_memory({name}, {other})", "An input that overlaps another is written."
+                        )
                 self.emit("write_back", np.copyto, self.trace.wrap(outside.object_input(name)), array)
         for name in self.written & outside.values.keys():
             real = outside.values[name]

@@ -99,6 +99,12 @@ class Outside:
     def require(self, condition: str) -> None:
         self.lines.append(f"if not ({condition}): return MISS")
 
+    def demand(self, condition: str, otherwise: str) -> None:
+        """Require what may not hold even in this call."""
+        if not eval(condition, self.space, self.values):
+            raise CannotStage(otherwise)
+        self.require(condition)
+
     def bind(self, expression: str) -> str:
         if expression in self.values:
             return expression
