@@ -25,11 +25,13 @@ import numpy as np
 
 from ..errors import name_of
 from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, current_trace, no_rule, operand, top_trace
+from ..rules.scalars import MATH_OPS
 from ..rules.surface import METHODS
-from ..rules.table import DEFINITIONS, INTERCEPTORS, Definition, definition_of, method_definition
+from ..rules.table import DEFINITIONS, INTERCEPTORS, UFUNC_OPS, Definition, definition_of, method_definition
 from ..syntax.constructors import construct
 from ..syntax.loader import PerCode, is_opaque, source_of
 from ..syntax.rewrite import OPERATOR_NAMES, rewritten
+from . import shortcuts
 from .keeping import watch
 from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
@@ -176,6 +178,8 @@ class Calls:
 
     def resolve(self, function: Any) -> Rule:
         kind = type(function)
+        if kind is np.ufunc:
+            return self._library(function)
         if kind is FunctionType:
             return self._function(function)
         if kind is MethodType:
@@ -269,6 +273,9 @@ class Calls:
         if known is None or known[0] is not DEFINITIONS.get(function):
             definition = definition_of(function)
             known = definition, self.special.get(function) or _library_call(function, definition)
+            op = MATH_OPS.get(function) if definition else UFUNC_OPS.get(function)
+            if op is not None and len(op.pullbacks) == 1 and not hasattr(getattr(definition, "body", None), "rule"):
+                known = definition, shortcuts.unary(op, known[1])
             if function in _OWN_METHODS:
                 known = definition, self.hooks.by_own_method(_OWN_METHODS[function], known[1])
             if len(self.library_calls) < 4096:

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ..rules.arithmetic import OPERATORS
 from ..rules.op import CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
 from ..syntax.loader import is_opaque
 from ..syntax.rewrite import OPERATOR_NAMES
+from . import shortcuts
 from .calls import Calls, is_traced
 from .keeping import watch
 from .shadows import SHADOWS as shadows
@@ -205,3 +207,5 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
 for _name in OPERATOR_NAMES.values():
     globals()[f"__{_name}__"] = _operator_hook(_name, in_place=False)
     globals()[f"__i{_name}__"] = _operator_hook(_name, in_place=True)
+for _name in ("add", "sub", "mul", "truediv", "pow"):
+    globals()[f"__{_name}__"] = shortcuts.binary(OPERATORS[_name], globals()[f"__{_name}__"])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dis
+import functools
+import inspect
 import itertools
 import sys
 from collections.abc import Iterable, Mapping
@@ -25,6 +28,7 @@ from .windows import Snapshots
 # node, operation, the nodes of the operands, their values, parameters, result, and the user's code and offset
 Entry = tuple[int, Op, list[int | None], list[Array], Mapping[str, Any], Any, CodeType, int]
 
+LARGE = 1 << 14  # a larger array is kept on the tape only if a pullback reads it
 NO_PARAMS: Mapping[str, Any] = {}
 _ARITHMETIC = frozenset(OPERATORS[name] for name in ("add", "sub", "mul", "truediv", "neg"))
 _READ_NO_OPERAND = frozenset({add, subtract, OPERATORS["add"], OPERATORS["sub"]})
@@ -59,6 +63,27 @@ def with_lost_nodes_marked(
     return [(node, OUTLIVED, [], [], NO_PARAMS, y, _outlived_error.__code__, 0) for node, y in lost.items()] + entries
 
 
+@functools.cache
+def _arguments_read(rule: Any) -> frozenset[int]:
+    """The positions, after the seed, of the arguments that a rule's code refers to."""
+    code = rule.__code__
+    if code.co_flags & inspect.CO_VARARGS:
+        return frozenset(range(8))
+    operands = (op.argval for op in dis.get_instructions(code) if op.opname.startswith(("LOAD_", "STORE_FAST_")))
+    names = {name for operand in operands for name in (operand if type(operand) is tuple else [operand])}
+    return frozenset(i for i, name in enumerate(code.co_varnames[1 : code.co_argcount]) if name in names)
+
+
+def _only_what_is_read(op: Op, parents: list[int | None], arrays: list[Array]) -> list[Array]:
+    """The result and the operands, with those that no pullback reads left to be freed. Ones stand in for them."""
+    rules = [rule for rule, parent in zip(op.pullbacks, parents) if parent is not None and rule is not None]
+    read = frozenset().union(*map(_arguments_read, rules))
+    return [
+        np.broadcast_to(x.dtype.type(1), x.shape) if i not in read and type(x) is np.ndarray else x
+        for i, x in enumerate(arrays)
+    ]
+
+
 class Tape(Trace):
     def __init__(self) -> None:
         super().__init__()
@@ -73,6 +98,10 @@ class Tape(Trace):
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.elements = 0
         self.has_lost_nodes = False
+
+    @property
+    def keeps_everything(self) -> bool:
+        return type(self.entries) is not list  # a trace table has put its own list here, to show each value
 
     def record(self, op: Op, parents: list[int | None], values: list[Array], params: Mapping[str, Any], y: Any) -> int:
         frame: Any = sys._getframe(2)
@@ -120,7 +149,10 @@ class Tape(Trace):
         if dtype_of(y).kind not in "fc":
             note_decision(self, plain(y))
             return y
-        self.elements += getattr(y, "size", 1)
+        self.elements += (size := getattr(y, "size", 1))
+        if size > LARGE and not is_nested and not self.keeps_everything and op.form == "elementwise":
+            kept_y, *values = _only_what_is_read(op, parents, [y, *values])
+            return wrap(y, self.record(op, parents, values, params, kept_y), self)
         return wrap(y, self.record(op, parents, values, params, y), self)
 
     def _part(self, whole: int, y: tuple[Any, ...], position: int) -> Any:

@@ -240,6 +240,6 @@ def simplified(program: Program) -> Program:
     for _ in range(8):
         size = sum(1 for _ in walk(program.body))
         program = pruned(replayed(program))
-        if sum(1 for _ in walk(program.body)) == size:
+        if size - sum(1 for _ in walk(program.body)) <= size // 200:
             break
     return program

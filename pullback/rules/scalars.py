@@ -13,6 +13,8 @@ from .op import Array, Op, dtype_of, shape_of
 from .shaping import reshape
 from .table import UFUNC_OPS, defines, discrete, elementwise, on_values
 
+MATH_OPS: dict[Any, Op] = {}
+
 to_float = elementwise(float, lambda g, y, x: g)
 to_complex = elementwise(complex, lambda g, y, x: g)
 to_int = elementwise(int)
@@ -41,7 +43,7 @@ defines(complex)(lambda real=0, imag=None: to_complex(scalar(real if imag is Non
 
 def define_math(function: Any, op: Op) -> None:
     """`function` is `op` on Python's numbers: it returns one, and raises outside its domain."""
-    spelled = op.spelled(function)
+    spelled = MATH_OPS[function] = op.spelled(function)
     defines(function)(lambda *args: spelled(*map(scalar, args)))
 
 

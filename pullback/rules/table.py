@@ -55,6 +55,7 @@ revision = [0]  # raised when a user adds a rule, which outdates compiled code
 
 # A family loads at the first look-up that misses after the user has imported its library.
 _unloaded = {"numpy": "numpy_", "scipy": "scipy_", "pandas": "pandas_"}
+_NEVER_IN_A_FAMILY = frozenset({"builtins", "itertools", "pullback", "__main__"})
 _waiting: dict[str, str] = {}
 _loading = threading.RLock()
 
@@ -72,9 +73,14 @@ def load_families() -> None:
                 importlib.import_module(module)
 
 
+def _may_be_in_a_family(value: Any) -> bool:
+    module = getattr(value, "__module__", None) or type(value).__module__
+    return not isinstance(module, str) or module.partition(".")[0] not in _NEVER_IN_A_FAMILY
+
+
 def definition_of(function: Any) -> Definition | None:
     try:
-        if function not in DEFINITIONS:
+        if function not in DEFINITIONS and function not in UFUNC_OPS and _may_be_in_a_family(function):
             load_families()
         return DEFINITIONS.get(function)
     except TypeError:  # an unhashable callable has no entry
@@ -83,7 +89,8 @@ def definition_of(function: Any) -> Definition | None:
 
 def method_definition(owner: Any, name: str) -> Definition | None:
     """The definition of a library object's method, registered as `defines((its class, name))`."""
-    load_families()
+    if _may_be_in_a_family(type(owner)):
+        load_families()
     return next((DEFINITIONS[kind, name] for kind in type(owner).__mro__ if (kind, name) in DEFINITIONS), None)
 
 
