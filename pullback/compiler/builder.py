@@ -83,7 +83,7 @@ class Builder:
         self.site: Site | None = None
         self.hoists = True
         self.keeps_faults = 0  # unused results still computed: 1, where Python may raise; 2, where anything may
-        self.count = 0
+        self.count = self.agreements = 0
         self.typer = Typer(self._agree, self.affine)
 
     @property
@@ -135,7 +135,8 @@ class Builder:
         key = (op, _key(args), _key(tuple(params.values())) if params else None)
         if (found := self._shared(key)) is not None:
             return found
-        kind = self.typer.result(op, args, params)
+        agreements, kind = self.agreements, self.typer.result(op, args, params)
+        is_checked = self.agreements > agreements  # it must not move above the check of its extents
         size = static_size(kind.shape)
         known = all(type(arg) is not Var or arg.const is not None for arg in args) and size is not None
         is_fill = op is shaping.broadcast and bool(kind.shape)
@@ -152,7 +153,7 @@ class Builder:
                 return found
         if (simpler := peepholes.rewrite(self, op, args, params, kind)) is not None:
             return self.coerce(simpler, kind)
-        depth = self._depth_for(op, args, params)
+        depth = self.depth if is_checked else self._depth_for(op, args, params)
         (out,) = self.append(op, args, params, [kind], depth)
         out.affine = form
         if (
@@ -263,6 +264,7 @@ class Builder:
             self.append(ir.CHECK, (condition,), {"reason": reason})
 
     def _agree(self, a: Atom, b: Atom) -> Atom:
+        self.agreements += 1
         self.check(self.emit(OPERATORS["eq"], (a, b)), "the extents of two arrays differ")
         return b if type(b) is int else a
 

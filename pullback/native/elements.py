@@ -38,6 +38,11 @@ def is_native(instr: Instr) -> bool:
     if instr.op is not shaping.convert and (instr.op.form != "elementwise" or instr.params):
         return False
     name, dtypes = name_of(instr), [type_of(atom).dtype for atom in (*instr.args, *instr.outs)]
+    has_floats = any(dtype.kind == "f" for dtype in dtypes)
+    if any(type(x) is int and not -(2**63) <= x < 2**63 for x in instr.args) and not has_floats:
+        return False
+    if (name in ("fmod", "nextafter") and dtypes[-1] != F64) or (dtypes[-1] == BIT and np.dtype(np.uint64) in dtypes):
+        return name == "convert"  # integers are compared as int64
     if name == "power" and dtypes[-1].kind != "f":
         return _whole_exponent(instr) is not None
     return name in _NATIVE and all(map(is_supported, dtypes))
@@ -120,7 +125,8 @@ def _floored(code: Code, name: str, a: Value, b: Value) -> Value:
     if is_float:
         rest = code.binary("frem", a, b)
         quotient = code.intrinsic("rint", code.binary("fdiv", code.binary("fsub", a, rest), b))
-        quotient = code.select(code.binary("fcmp oeq", b, 0), code.binary("fdiv", a, b), quotient)
+        ratio = code.binary("fdiv", a, b)
+        quotient = code.select(code.binary("fcmp oeq", b, 0), ratio, code.intrinsic("copysign", quotient, ratio))
     else:  # dividing by 0, or the least integer by -1, would trap
         is_zero, is_minus_one = code.binary("icmp eq", b, 0), code.binary("icmp eq", b, -1 if is_signed else 0)
         divisor = code.select(code.binary("or", is_zero, is_minus_one), constant(1, b.dtype, b.lanes), b)
@@ -132,7 +138,9 @@ def _floored(code: Code, name: str, a: Value, b: Value) -> Value:
     signs_differ = code.binary("xor", code.binary(less, rest, 0), code.binary(less, b, 0))
     adjusts = code.binary("and", code.binary(unequal, rest, 0), signs_differ)
     if name == "remainder":
-        return code.select(adjusts, combine(code, "add", rest, b), rest)
+        return code.select(
+            adjusts, combine(code, "add", rest, b), code.intrinsic("copysign", rest, b) if is_float else rest
+        )
     return code.select(adjusts, combine(code, "subtract", quotient, constant(1, a.dtype, a.lanes)), quotient)
 
 
@@ -165,6 +173,8 @@ def compute(code: Code, instr: Instr, args: Sequence[Value]) -> Value:
 
     if is_pythons and name in ("divide", "floor_divide", "remainder"):
         code.fail_if(code.binary("fcmp oeq" if args[1].dtype.kind == "f" else "icmp eq", args[1], 0), fault)
+    if is_pythons and name == "floor_divide" and out.dtype == I64:  # the least integer has no opposite
+        code.fail_if(code.binary("icmp eq", args[0], -(2**63)), fault)
     if name == "int" and args[0].dtype.kind == "f":
         code.fail_if(code.binary("fcmp uge", code.intrinsic("fabs", args[0]), 2.0**62), fault)
     if name in _ARITHMETIC or name == "square":
@@ -222,7 +232,9 @@ def _simple(code: Code, name: str, args: Sequence[Value], dtype: DType) -> Value
             ("fcmp ogt", "fcmp olt") if is_float else ("icmp ne", "icmp ult" if a.dtype.kind == "u" else "icmp slt")
         )
         return code.select(
-            code.binary(below, a, 0), constant(-1, a.dtype, a.lanes), code.select(code.binary(above, a, 0), one, a)
+            code.binary(below, a, 0),
+            constant(-1, a.dtype, a.lanes),
+            code.select(code.binary(above, a, 0), one, combine(code, "add", a, zero)),
         )
     if name in ("divide", "reciprocal"):
         return (

@@ -129,8 +129,9 @@ def tanh(x: Real) -> Real:
     twice = abs(x) * -2.0
     k, r = _reduced(twice.unless(twice.compare("olt", -40.0), -40.0), _LN2)
     scale = _power_of_two(x, k)
-    t = _expm1_near_zero(r).times_plus(scale, scale - 1.0)
-    return Real(x.code, x.code.intrinsic("copysign", (t / (t + 2.0)).value, x.value))
+    near_zero = _expm1_near_zero(r)
+    below, above = (near_zero.times_plus(scale, scale + one) for one in (-1.0, 1.0))
+    return Real(x.code, x.code.intrinsic("copysign", (below / above).value, x.value))
 
 
 def _exponent_and_excess(x: Real) -> tuple[Real, Real]:

@@ -56,7 +56,7 @@ def bytes_of(code: Code, dtype: DType, extents: Sequence[Int]) -> Int:
     """The size, rounded up to whole words."""
     size: Int = dtype.itemsize
     for extent in sorted(extents, key=lambda n: type(n) is str):
-        if type(size) is str:  # two run-time extents
+        if type(extent) is str:
             pair = code.call("{i64, i1}", "llvm.smul.with.overflow.i64", f"i64 {size}", f"i64 {extent}")
             code.fail_if(Value(code.let(f"extractvalue {{i64, i1}} {pair}, 1"), BIT), (NO_MEMORY, None))
         size = code.mul(size, extent)

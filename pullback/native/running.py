@@ -175,7 +175,7 @@ def compile_natively(
         reason, site = faults[number - 1]
         if reason == NOT_DENSE:
             return space["run"](
-                *(np.require(x, requirements="CA") if var.shape else x for x, var in zip(inputs, program.inputs))
+                *(np.require(x, requirements=("C", "A")) if var.shape else x for x, var in zip(inputs, program.inputs))
             )
         raise MemoryError(reason) if reason == NO_MEMORY else Fault(reason, site)
 

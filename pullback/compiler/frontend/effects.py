@@ -193,6 +193,8 @@ class Effects:
                     f"{name}.flags.c_contiguous" if is_usual else f"{name}.strides == {outside.values[name].strides}"
                 )
             if array._writes or array._spoiled:
+                if not outside.values[name].flags.writeable:
+                    raise ValueError("assignment destination is read-only")
                 outside.require(f"{name}.flags.writeable")
                 for other, _ in outside.arrays:
                     if other != name:

@@ -11,6 +11,7 @@ import functools
 import inspect
 import logging
 import re
+import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from enum import Enum
@@ -195,7 +196,10 @@ class Outside:
 
     def _array(self, value: Any, name: str) -> Any:
         self.require(f"type({name}) is {self.constant(type(value))} and {name}.dtype == {self.constant(value.dtype)}")
-        if value.dtype.kind not in "biufc" or not value.dtype.isnative:
+        if value.dtype.kind in "iufc" and not value.dtype.isnative:
+            swapped = self.load(f"{name}.astype({self.constant(value.dtype.newbyteorder())})")
+            return self.trace.arrays.freeze(swapped, "A byte-swapped array is written.")
+        if value.dtype.kind not in "biufc":
             if value.dtype.kind not in "US":
                 return Outsider(value, name)
             self.require(f"np.array_equal({name}, {self.constant(value.copy())})")
@@ -240,7 +244,7 @@ class Outside:
             self.require(f"type({name}) is {self.constant(kind)}")
             return Module(value, name, self.namespace(f"{name}.__dict__"))
         if kind is FunctionType and not is_opaque(value.__globals__.get("__name__")) and value not in DEFINITIONS:
-            self.require(f"{name}.__code__ is {self.constant(value.__code__)}")
+            self.require(f"{name}.__code__ is {self.constant(weakref.ref(value.__code__))}()")
             return self.as_function(value, name)
         if (
             kind is MethodType
