@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +66,6 @@ class NegativeLogEvidence(Objective):
         return misfit + draws * (np.sum(np.log(np.diagonal(factor))) + 0.5 * rows * math.log(2 * math.pi))
 
 
-@pb.primitive
-def _recomputed(kernel: Kernel, function: Callable[[Kernel], Any]) -> tuple[Any, Any]:
-    """`function(kernel)`, which stores nothing and is evaluated again on the way back."""
-    return function(kernel), lambda seed: (pb.value_with_pullback(function, kernel)[1](seed), None)
-
-
 class KernelTargetAlignment(Objective):
     """Minus the cosine between the centred Gram matrices of a kernel and of the labels, so that less is better.
 
@@ -100,7 +93,7 @@ class KernelTargetAlignment(Objective):
     def __call__(self, kernel: Kernel, /) -> Array:
         agreement, squares, column_sums = 0.0, 0.0, np.zeros(len(self.inputs))
         for start in range(0, len(self.inputs), self.batch_size):
-            sums = _recomputed(kernel, functools.partial(self._block_sums, start))
+            sums = pb.recompute(functools.partial(self._block_sums, start))(kernel)
             agreement, squares, column_sums = agreement + sums[0], squares + sums[1], column_sums + sums[2]
         # The rows have been centred; centring the columns as well takes away the squares of their means.
         return -agreement / np.sqrt(squares - np.sum(np.square(column_sums)) / len(self.inputs))
