@@ -2,18 +2,21 @@
 
 import ast
 import inspect
+import keyword
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from ..values.trees import layout_of, number_kind, part_of
+from ..rules import shaping
+from ..values.tangents import result_structure
+from ..values.trees import layout_of, number_kind, part_of, tangent_from
 from . import ir
-from .ir import Block, CannotStage
-from .linearization import NOT_A_NUMBER
+from .ir import Atom, CannotStage, Var
 from .printer import Printer, Style
-from .simplify import pruned
 from .staged_call import StagedCall
 
 
@@ -24,16 +27,13 @@ class Form:
     canonicalize: bool | None
 
 
-def _mathematics(block: Block) -> Block:
-    """Without the side effects, and without the checks by which compiled code defers to closures."""
-    return [
-        replace(instr, blocks=tuple(map(_mathematics, instr.blocks))) if instr.blocks else instr
-        for instr in block
-        if instr.op not in (ir.EFFECT, ir.KEEP) and instr.params.get("reason") != NOT_A_NUMBER
-    ]
+def _is_name(key: Any) -> bool:
+    return isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
 
 
 def _description(name: str, value: Any) -> str:
+    if value is int:
+        return f"an integer {name}"
     if isinstance(value, np.ndarray):
         return f"{name} of shape {value.shape}"
     if number_kind(value) in ("f", "c"):
@@ -48,8 +48,10 @@ def _description(name: str, value: Any) -> str:
     return f"{name} = {value!r}" if isinstance(value, int | str | np.integer | None) else f"this {name}"
 
 
-def shapes_comment(arguments: dict[str, Any]) -> str:
-    return "Holds for " + "; ".join(_description(name, value) for name, value in arguments.items()) + "."
+def described(arguments: dict[str, Any]) -> str:
+    """On one line, whatever the names hold."""
+    text = "; ".join(_description(name, value) for name, value in arguments.items())
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def named_arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +66,7 @@ def named_arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 class Listing:
     def __init__(self, call: StagedCall, arguments: dict[str, Any], positional: int, form: Form) -> None:
         self.call, self.form, self.arguments = call, form, arguments
-        self.program = program = pruned(replace(call.program, body=_mathematics(call.program.body)))
+        self.program = program = call.program
         self.at = next(i for i, instr in enumerate(program.body) if instr.op is ir.RESUME)
         prefix = "d_" if form.is_nested else "a_"
         self.printer = Printer(program, Style(form.canonicalize, prefix, is_standalone=True), is_nested=form.is_nested)
@@ -81,9 +83,12 @@ class Listing:
         parts = [self._expression(part_of(value, kind, key), leaves) for key in keys]
         if kind == "object":
             self.printer.speller.imports.add("from types import SimpleNamespace")
-            return f"SimpleNamespace({', '.join(f'{key}={part}' for key, part in zip(keys, parts))})"
+            fields = (f"{key}={part}" if _is_name(key) else f"**{{{key!r}: {part}}}" for key, part in zip(keys, parts))
+            return f"SimpleNamespace({', '.join(fields)})"
         if kind == "mapping":
-            return "{" + ", ".join(f"{key!r}: {part}" for key, part in zip(keys, parts)) + "}"
+            return (
+                "{" + ", ".join(f"{self.printer.speller.literal(key)}: {part}" for key, part in zip(keys, parts)) + "}"
+            )
         return f"[{', '.join(parts)}]" if isinstance(value, list) else f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
     def _inputs(self) -> tuple[list[str], list[str]]:
@@ -94,11 +99,11 @@ class Listing:
         )
         for var, expression in zip(self.call.program.inputs, self.call.inputs):
             path = outside.path_of(expression)
-            root = next((root for root in self.roots if root in path), None)
+            root = next((root for root in self.roots if re.match(rf"([\w.]+\()*{re.escape(root)}", path)), None)
             if root == path:
                 printer.names[var] = self.roots[path]
             elif var in read and root is not None:
-                unpacking.append(f"{printer.name(var)} = {path.replace(root, self.roots[root])}")
+                unpacking.append(f"{printer.name(var)} = {path.replace(root, self.roots[root], 1)}")
             elif var in read:
                 data.append(f"{printer.name(var)} = {printer.speller.literal(outside.trace.examples.inputs[var])}")
         return unpacking, data
@@ -112,8 +117,11 @@ class Listing:
                 lines.append(f"{self.printer.name(next(seeds))} = {path}")
             elif layout := layout_of(value):
                 for at, key in enumerate(layout[1]):
-                    step = f".{key}" if layout[0] == "object" else f"[{at if layout[0] == 'record' else key!r}]"
-                    unpack(part_of(value, layout[0], key), path + step)
+                    if layout[0] == "object":
+                        inner = f"{path}.{key}" if _is_name(key) else f"getattr({path}, {key!r})"
+                    else:
+                        inner = f"{path}[{self.printer.speller.literal(at if layout[0] == 'record' else key)}]"
+                    unpack(part_of(value, layout[0], key), inner)
 
         for value, hint in zip(like, hints):
             if number_kind(value):
@@ -125,26 +133,62 @@ class Listing:
                 unpack(value, names[-1])
         return names, lines
 
+    def _owners(self, var: Var, seen: set[Var]) -> set[Var | None]:
+        """The arrays, made after the seeds arrive, whose memory `var` may share. None stands for any other."""
+        instr, later = var.instr, self.program.body[self.at + 1 :]
+        if instr is None or var in seen:
+            return set() if var in seen else {None}
+        seen.add(var)
+        if instr.op is shaping.broadcast and ir.type_of(instr.args[0]).shape or ir.is_impure(instr):
+            return {None}
+        if instr.op.view and instr.op is not shaping.broadcast or instr.op in (ir.LOAD, ir.ALIAS):
+            return self._owners(instr.args[0], seen) if ir.type_of(instr.args[0]).shape else {var}
+        if instr.op is ir.POP or not any(var in part.outs for part in ir.walk(later)):
+            return {None}
+        if instr.op is ir.CELL and var not in self.printer.in_place:
+            stored = [part.args[1] for part in ir.walk(later) if part.op is ir.STORE and part.args[0] is var]
+            return {var}.union(*(self._owners(value, seen) for value in stored))
+        return {var}
+
+    def _derivative(self) -> str:
+        """The returned derivative. Its arrays share memory with no seed, argument or other part of it."""
+        printer, shared = self.printer, set[Var | None]([None])
+
+        def own(atom: Atom) -> str:
+            code = printer.atom(atom).code
+            if not ir.type_of(atom).shape or printer._is_fresh(atom):
+                return code
+            is_alone = shared.isdisjoint(owners := self._owners(atom, set()))
+            shared.update(owners)
+            return code if is_alone else f"np.copy({code})"
+
+        outputs = self.program.outputs
+        return self._expression(self.call.later, map(own, outputs[len(outputs) - self.program.deferred :]))
+
     def text(self, tangents: Any, slots: list[str]) -> tuple[str, str]:
         """The preamble and the function. `tangents` has the structure of the differentiated arguments."""
         call, printer, program, form = self.call, self.printer, self.program, self.form
         unpacking, data = self._inputs()
-        like, hints = (tangents, [f"g_{slot}" for slot in slots]) if form.is_forward else ([call.result], [""])
+        like, hints = [tangent_from(result_structure(call.result, None), call.result, repeat(0.0))], [""]
+        if form.is_forward:  # an integer or a string has no tangent
+            moving = [(part, slot) for part, slot in zip(tangents, slots) if part is not None]
+            like, slots = [part for part, _ in moving], [slot for _, slot in moving]
+            hints = [f"g_{slot}" for slot in slots]
         seeds, seed_lines = self._seeds(like, hints)
         count = len(program.outputs) - program.deferred
 
-        def returned(value: Any, atoms: list[Any]) -> str:
-            return self._expression(value, (printer.atom(atom).code for atom in atoms))
+        def returned() -> str:
+            return self._expression(call.result, (printer.atom(atom).code for atom in program.outputs[:count]))
 
         first, later = program.body[: self.at], program.body[self.at + 1 :]
         if form.is_nested:
             inner = "differential" if form.is_forward else "pullback"
             printer.suite(f"def {program.name}_with_{inner}({', '.join(self.parameters)}):", first, unpacking)
-            value = returned(call.result, program.outputs[:count])
+            value = returned()
             printer.lines.append("")
             printer.indent = 1
             printer.suite(f"def {inner}({', '.join(seeds)}):", later, seed_lines)
-            printer.line(f"    return {_bare(returned(call.later, program.outputs[count:]))}\n")
+            printer.line(f"    return {_bare(self._derivative())}\n")
             printer.line(f"return {value}, {inner}")
         else:
             name, parameters = f"a_{program.name}", [*self.parameters, *seeds]
@@ -159,13 +203,11 @@ class Listing:
                     ],
                 )
             printer.suite(f"def {name}({', '.join(parameters)}):", first + later, unpacking + seed_lines)
-            derivative = returned(call.later, program.outputs[count:])
+            derivative = self._derivative()
             derivative = _bare(derivative) if not form.is_forward and len(slots) > 1 else derivative
-            printer.line(f"    return {derivative}, {returned(call.result, program.outputs[:count])}")
-        if printer.speller.objects:
-            raise CannotStage(
-                f"{', '.join(printer.speller.objects)} cannot be written out as source that stands alone."
-            )
+            printer.line(f"    return {derivative}, {returned()}")
+        if things := printer.speller.objects:
+            raise CannotStage(f"{', '.join(things)} cannot be written out as source that stands alone.")
         return printer.preamble() + "".join(f"{line}\n" for line in data) + "\n\n" * bool(data), "\n".join(
             printer.lines
         ) + "\n"

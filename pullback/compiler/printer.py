@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import keyword
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,10 +16,12 @@ from ..errors import Site
 from ..rules import shaping
 from . import ir
 from .ir import Atom, Block, Fault, Instr, Program, Var, walk
-from .spelling import Speller, Text
+from .spelling import PullbackCall, Speller, Text
 
-_MODULES = frozenset({"np", "math", "cmath", "scipy", "special", "linalg", "itertools"})
-_RESERVED = _MODULES | {*keyword.kwlist, *dir(builtins), "pullback", "differential", "Fault"}
+_MODULES = frozenset({"np", "math", "cmath", "scipy", "special", "linalg"})
+_NEEDED = _MODULES | {*keyword.kwlist, "pullback", "differential", "SimpleNamespace"}  # even a parameter gives way
+_NEEDED |= {"range", "reversed", "next", "slice", "abs", "min", "max", "round", "bool", "int", "float", "complex"}
+_RESERVED = _NEEDED | {*dir(builtins), "Fault"}
 _NOUNS = {
     "add": "total",
     "sum": "total",
@@ -34,6 +35,8 @@ _NOUNS = {
     "matmul": "product",
 }
 _NOUNS |= {"_getitem": "part", "_reshape": "reshaped", "_convert": "number", "load": "value", "negative": "negated"}
+_NOUNS |= dict.fromkeys(["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"], "mask")
+_NOUNS |= {"where": "chosen", "transpose": "transposed", "sin": "sine", "cos": "cosine", "solve": "solution"}
 LONGEST_INLINED = 70
 
 
@@ -60,6 +63,7 @@ class Printer:
         self.names: dict[Var, str] = {}
         self.taken = dict.fromkeys(_RESERVED)
         self.local: list[str] = []  # the variables' names, in order, so that a block can give its own back
+        self.spoken = {var.name for instr in walk(body) for var in instr.outs}  # a made-up name avoids these
         self.suffixes: Counter[str] = Counter()
         self.inlined: dict[Var, Text] = {}
         self.lives: dict[Var, int] = {}  # the last position at which a value, a view of it or its text is read
@@ -71,13 +75,15 @@ class Printer:
         self.results = set(results)
         self.uses = Counter(var for instr in walk(body) for var in self._mentions(instr)) + Counter(results)
         self.crossing: set[Var] = set()  # computed once, not at each call of the inner function
+        at = next((i for i, instr in enumerate(body) if instr.op is ir.RESUME), len(body))
+        self.rewritten = {cell for instr in body[at:] for cell in ir.written_cells(instr)}  # once the seeds have come
         if is_nested:
-            at = next(i for i, instr in enumerate(body) if instr.op is ir.RESUME)
             read = {var for instr in walk(body[at:]) for var in instr.reads()} | set(
                 results[len(results) - program.deferred :]
             )
             self.crossing = read & {out for instr in body[:at] for out in instr.outs}
             self.results |= self.crossing
+        self.is_all_double = all(out.dtype != np.float32 for instr in walk(body) for out in instr.outs)
         self.records = {instr.args[0]: instr.args[1:] for instr in walk(body) if instr.op is ir.PUSH}
         self.stored_in = {
             instr.args[1]: instr.args[0] for instr in walk(body) if instr.op is ir.STORE and type(instr.args[1]) is Var
@@ -99,10 +105,13 @@ class Printer:
         )
 
     def fresh(self, hint: str, is_parameter: bool = False) -> str:
-        hint = re.sub(r"\W+", "_", hint.replace(ir.ADJOINT, self.style.prefix)).strip("_") or "i"
-        name = hint = hint if hint.isidentifier() else f"v_{hint}"
+        hint = hint.replace(ir.ADJOINT, self.style.prefix)
+        if not hint.isidentifier():
+            hint = "".join(c if c.isascii() and c.isalnum() else "_" for c in hint).strip("_") or "i"
+        name = hint = hint if hint.isidentifier() and hint != "_" else f"v_{hint}"
         number = 1
-        while name in self.taken and not (is_parameter and name not in _MODULES):
+        is_free = is_parameter and name in _RESERVED and name not in _NEEDED  # it may hide a builtin that is not used
+        while name in self.taken and not is_free or number > 1 and name in self.spoken:
             number = self.suffixes[hint] = number + 1 if number < 8 else max(number, self.suffixes[hint]) + 1
             name = f"{hint}_{number}"
         self.taken[name] = None
@@ -115,14 +124,28 @@ class Printer:
         return self.names[var]
 
     def _description(self, var: Var) -> str:
-        if var.instr is None:
+        instr = var.instr
+        if instr is None or instr.op is ir.LOOP:
             return "i" if var.dtype == ir.INT else "value"
-        noun = _NOUNS.get(var.instr.op.name, var.instr.op.name.rpartition(".")[2])
-        noun += "_value" * (type(var.instr.op.evaluate) is FunctionType and noun == var.instr.op.evaluate.__name__)
-        if any(type(x) is Var and self._is_cotangent(x) for x in var.instr.args):
+        if instr.op is ir.CELL and var in self.rewritten or any(map(self._is_cotangent, ir.vars_in(instr.args))):
             return f"{ir.ADJOINT}term"
-        subject = next((self.names[x] for x in var.instr.args if type(x) is Var and x in self.names and x.name), None)
-        return noun if subject is None else f"{subject}_{noun}"
+        operation, function = instr.op.name.rpartition(".")[2].strip("_"), ir.base_op(instr.op)
+        if instr.op is ir.CONSTANT and var.dtype == ir.INT:
+            return "indices"
+        if instr.op.form == "closure":
+            return f"{operation}_{'pullback' if var.dtype == object else 'value'}"
+        noun = _NOUNS.get(instr.op.name, _NOUNS.get(operation, operation))
+        noun += "_value" * (type(instr.op.evaluate) is FunctionType and noun == instr.op.evaluate.__name__)
+        named = [self.names[x] for x in ir.vars_in(instr.args) if x in self.names and x.name]
+        if function is np.power and type(instr.args[1]) is not Var and instr.args[1] == 2:
+            return f"squared_{named[0]}" if named else "square"
+        if function in (np.multiply, np.matmul) and len(named) == len("".join(named)) == 2:
+            return "".join(named)
+        if len(instr.args) > 1 or not named:
+            return noun
+        if instr.op is ir.LOAD:
+            return f"old_{named[0]}" if not instr.params["index"] else f"{named[0]}_part"
+        return f"{named[0]}_part" if noun == "part" else f"{operation if noun.endswith('sine') else noun}_{named[0]}"
 
     def _is_cotangent(self, var: Var) -> bool:
         if var in self.inlined and not var.name:
@@ -176,9 +199,29 @@ class Printer:
             if instr.op is ir.LOAD:
                 last = self.lives[instr.outs[0]]
                 end = last + bool(last < len(block) and block[last].blocks)
-                self._load(instr, block, places, any(at < w < end for w in writes.get(instr.args[0], ())), last)
+                is_overtaken = any(at < w < end for w in writes.get(instr.args[0], ()))
+                if is_overtaken and self.style.is_standalone and last < len(block):
+                    is_overtaken = (
+                        self._reads_late(block[at + 1 : last + 1], instr.args[0], {*instr.outs}, False) is None
+                    )
+                self._load(instr, block, places, is_overtaken, last)
             else:
                 self._statement(instr, block, places)
+
+    def _reads_late(self, block: Block, cell: Var, texts: set[Var], is_written: bool) -> bool | None:
+        """None if one of `texts` may be read after `cell` is written; otherwise whether it has been written."""
+        for instr in block:
+            if not texts.isdisjoint(instr.reads()):
+                if is_written:
+                    return None
+                if not instr.blocks and instr.outs and (_is_view(instr) or self._may_inline(instr)):
+                    texts.add(instr.outs[0])
+            writes = cell in ir.written_cells(instr)
+            on_entry = is_written or writes and instr.op is ir.LOOP
+            if any(self._reads_late(inner, cell, texts, on_entry) is None for inner in instr.blocks):
+                return None
+            is_written = is_written or writes
+        return is_written
 
     def _last_read(self, var: Var, block: Block, places: list[int]) -> int:
         last = len(block) if var in self.results else max(places, default=0)
@@ -224,38 +267,50 @@ class Printer:
         is_shared = out.shape and cell in self.in_place and not ir.has_arrays(index)
         if is_shared and (is_overtaken or last > len(block) or self.style.is_piecemeal):
             code += ".copy()"
-        elif not self.style.is_piecemeal and not is_overtaken and not index and out not in self.crossing:
+        elif not self.style.is_piecemeal and not is_overtaken and not index and not self._must_cross(out, cell):
             self.inlined[out] = Text(code)
             return
         self._define(instr, Text(code), not is_overtaken and self._is_used_here(out, block, places))
+
+    def _must_cross(self, out: Var, cell: Var) -> bool:
+        return out in self.crossing and cell in self.rewritten
 
     def _is_used_here(self, var: Var, block: Block, places: dict[Var, list[int]]) -> bool:
         return not any(block[at].blocks and var not in block[at].args for at in places.get(var, ()))
 
     def _define(self, instr: Instr, text: Text, may_move: bool) -> None:
         longest = LONGEST_INLINED * (8 if self.style.canonicalize is False else 1)
-        if (may_move or self._is_fill(instr)) and self._may_inline(instr) and len(text.code) <= longest:
+        is_transpose = instr.op is shaping.permute and instr.args[0] not in self.inlined
+        if (may_move or is_transpose or self._is_fill(instr)) and self._may_inline(instr) and len(text.code) <= longest:
             self.inlined[instr.outs[0]] = text
-        elif self._is_fan_in(instr):
-            self._accumulate(self.name(instr.outs[0]), instr)
+        elif fan_in := self._fan_in(instr):
+            self._accumulate(self.name(instr.outs[0]), fan_in)
         else:
-            targets = ", ".join(map(self.name, instr.outs)) + "," * (len(instr.outs) == 1 and "unpacks" in instr.params)
-            self.line(f"{targets} = {text.code}")
+            self.line(f"{self._targets(instr)} = {text.code}")
 
-    def _is_fan_in(self, instr: Instr) -> bool:
-        """Whether this sums cotangents, the first of which may be added to in place."""
-        if ir.base_op(instr.op) not in (np.add, np.subtract) or self.style.canonicalize is not None:
-            return False
-        first, out = instr.args[0], instr.outs[0]
-        is_own = (
-            type(first) is Var and ir.type_of(first) == ir.type_of(out) and (not out.shape or self._is_fresh(first))
-        )
-        return (out.name or " ")[0] == ir.ADJOINT and is_own
+    def _targets(self, instr: Instr) -> str:
+        is_dropped = self.style.is_standalone and len(instr.outs) > 1
+        names = ["_" if is_dropped and not self.uses[out] else self.name(out) for out in instr.outs]
+        if type(call := instr.op.evaluate) is not PullbackCall:
+            return ", ".join(names) + "," * (len(names) == 1 and "unpacks" in instr.params)
+        names = [dict(zip(call.places, names)).get(at, "_") for at in range(call.arguments)]
+        return ", ".join(names + ["*_"] * (call.may_be_longer and len(names) > 1))
+
+    def _fan_in(self, instr: Instr) -> Instr | None:
+        """A sum of cotangents, with a term that may be added to in place first."""
+        function, out = ir.base_op(instr.op), instr.outs[0]
+        if function not in (np.add, np.subtract) or self.style.canonicalize is not None:
+            return None
+        for args in [instr.args, instr.args[::-1]][: 1 + (function is np.add)]:
+            is_own = type(args[0]) is Var and ir.type_of(args[0]) == ir.type_of(out) and self._is_fresh(args[0])
+            if is_own and (out.name or " ")[0] == ir.ADJOINT:
+                return replace(instr, args=args)
+        return None
 
     def _accumulate(self, name: str, instr: Instr) -> None:
         first = instr.args[0]
-        if first in self.inlined and self._is_fan_in(replace(first.instr, outs=instr.outs)):
-            self._accumulate(name, replace(first.instr, outs=instr.outs))
+        if earlier := self._fan_in(replace(first.instr, outs=instr.outs)):
+            self._accumulate(name, earlier)
         else:
             self.line(f"{name} = {self.atom(first).code}")
         self.line(f"{name} {'+' if ir.base_op(instr.op) is np.add else '-'}= {self.atom(instr.args[1]).code}")
@@ -312,7 +367,8 @@ class Printer:
         (cell, value), index = instr.args, instr.params["index"]
         name, text = self.name(cell), self.atom(value)
         is_adjoint = (cell.name or " ")[0] == ir.ADJOINT and cell.dtype == float
-        if (index or is_adjoint or instr.op is ir.ADD) and isinstance(value, np.generic):
+        is_plain = self.style.is_standalone and self.is_all_double and cell.dtype == float
+        if (index or is_adjoint or is_plain or instr.op is ir.ADD) and isinstance(value, np.generic):
             text = self.atom(value.item())
         target = f"{name}[{self.speller.index(cell.shape, index)}]" if index else name
         if instr.op is ir.ADD and ir.has_arrays(index):
@@ -335,18 +391,21 @@ class Printer:
             return False
         if instr.op is shaping.broadcast:
             return not ir.type_of(instr.args[0]).shape
-        return instr.op is ir.CONSTANT or isinstance(ir.base_op(instr.op), np.ufunc) or instr.op is shaping.pile
+        function = ir.base_op(instr.op)
+        return instr.op in (ir.CONSTANT, shaping.pile) or isinstance(function, np.ufunc) or function is np.where
 
     def _loop(self, instr: Instr) -> None:
         (start, stop, *running), step, (index,) = instr.args, instr.params["step"], instr.outs
         if stop is None and not self.uses[index]:
             return self._inner(f"while {self.name(running[0])}:", instr.blocks[0])
         if stop is None:
-            self.speller.imports.add("import itertools")
-            turns = f"itertools.count({self.speller.literal(start)})"
-        else:
-            limits = [stop] if type(start) is int and (start, step) == (0, 1) else [start, stop] + [step] * (step != 1)
-            turns = f"range({', '.join(map(self.speller.literal, limits))})"
+            count = len(self.local)
+            self.line(f"{self.name(index)} = {self.speller.literal(start)}")
+            self._inner(f"while {self.name(running[0])}:", instr.blocks[0])
+            self.line(f"    {self.name(index)} += {step}")
+            return self._release(count)
+        limits = [stop] if type(start) is int and (start, step) == (0, 1) else [start, stop] + [step] * (step != 1)
+        turns = f"range({', '.join(map(self.speller.literal, limits))})"
         turns = f"reversed({turns})" if instr.params["backwards"] else turns
         first, count = [f"if not {self.name(flag)}: break" for flag in running], len(self.local)
         self._inner(f"for {self.name(index) if self.uses[index] else '_'} in {turns}:", instr.blocks[0], first)
@@ -361,15 +420,14 @@ class Printer:
 
     def preamble(self) -> str:
         helpers = [source for _, source in self.speller.helpers.values()]
-        imports = ["from __future__ import annotations\n"] * bool(helpers) + sorted(self.speller.imports)
+        imports = sorted(self.speller.imports)
         return "\n\n\n".join(part.rstrip("\n") for part in ["\n".join(imports), *helpers]) + "\n\n\n"
 
     def namespace(self) -> dict[str, Any]:
-        """What the printed lines refer to, with the helpers themselves in place of their source."""
+        """What the printed lines refer to."""
         space: dict[str, Any] = {"Fault": Fault, "__name__": "generated"}
         exec("\n".join(self.speller.imports), space)
-        helpers = {name: thing for thing, (name, _) in self.speller.helpers.items() if callable(thing)}
-        return space | helpers | self.speller.objects
+        return space | self.speller.objects
 
     def function(self, file: str) -> Any:
         """The function that the printed lines define."""
@@ -390,7 +448,7 @@ def run_block(block: Block, values: dict[Var, Any]) -> None:
 
 
 def print_function(program: Program, is_traceable: bool = False) -> Printer:
-    """`def name(*inputs): ...; return outputs`. After a RESUME, the rest is a nested `pullback` that is returned too."""
+    """`def name(*inputs): ...; return outputs`. What follows a RESUME is a nested `pullback`, returned too."""
     at = next((i for i, instr in enumerate(program.body) if instr.op is ir.RESUME), None)
     printer = Printer(program, Style(is_traceable=is_traceable), is_nested=at is not None)
     header = f"def {printer.fresh(program.name)}({', '.join(map(printer.name, program.inputs))}):"

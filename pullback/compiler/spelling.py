@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dis
 import inspect
 import math
+import operator
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -15,12 +14,13 @@ import numpy as np
 
 from ..rules import reductions, shaping
 from ..rules.indexing import getitem
+from ..rules.op import Op
 from ..rules.products import matmul
-from ..syntax.loader import nested_codes
 from ..values.trees import leaves_of, structure_of
 from . import ir
 from .integers import affine_of, combined, constant_of, difference, equal
 from .ir import Atom, Index, Instr, Span, Var, type_of
+from .quoting import quoted
 from .typing_ import REDUCTIONS
 
 
@@ -68,6 +68,17 @@ class Call:
         return result if structure.kind == "leaf" else tuple(leaves_of(structure, result))
 
 
+class PullbackCall(NamedTuple):
+    """A call of a user's pullback, which answers for `arguments` arguments; those at `places` are real numbers."""
+
+    places: tuple[int, ...]
+    arguments: int
+    may_be_longer: bool
+
+    def __call__(self, pullback: Callable[..., Any], *seeds: Any) -> Any:
+        return pullback(*seeds)
+
+
 def _read_only(leaf: Any) -> Any:
     if type(leaf) is np.ndarray:
         leaf = leaf.view()
@@ -79,6 +90,18 @@ def span(start: int, count: int, step: int) -> slice:
     """The slice of `count` elements from `start`."""
     stop = start + count * step
     return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0)
+
+
+def _unit_axes(before: tuple[Atom, ...], after: tuple[Atom, ...]) -> str | None:
+    """The index that gives an array of shape `before` the shape `after`, if only axes of length 1 differ."""
+    old, new, items = list(before), list(after), []
+    while old or new:
+        item = ":" if old[:1] == new[:1] else "0" if old[:1] == [1] else "None" if new[:1] == [1] else None
+        if item is None:
+            return None
+        old, new = old[item != "None" :], new[item != "0" :]
+        items.append(item)
+    return ", ".join(items) if before else None
 
 
 class Speller:
@@ -100,6 +123,8 @@ class Speller:
 
     def function(self, function: Any) -> str:
         name = getattr(function, "__name__", "")
+        if function is operator.abs:
+            return "abs"
         homes = [getattr(function, "__module__", None) or "", "numpy", "scipy.special"]
         for home in (".".join(part for part in home.split(".") if part[:1] != "_") for home in homes):
             while home.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "builtins"):
@@ -108,31 +133,40 @@ class Speller:
                         self.imports.add(f"import {home}")
                     return name if home == "builtins" else f"{home}.{name}".replace("numpy", "np", 1)
                 home = home.rpartition(".")[0]
-        is_own = type(function) is FunctionType and (self.is_standalone or function.__module__.startswith("pullback."))
-        if is_own and not function.__closure__ and name.isidentifier() and self._add_helper(function):
+        if type(function) is Op and self.is_standalone:
+            return self.function(function.evaluate)
+        if self.is_standalone and type(function) is FunctionType and name.isidentifier():
+            if function not in self.helpers:
+                self.helpers[function] = (own := self.fresh(name.lstrip("_"))), ""  # it may call itself
+                self.helpers[function] = own, quoted(function, own, self._outer)
             return self.helpers[function][0]
         return self.name_for(function, name if name.isidentifier() else "function")
 
-    def _add_helper(self, function: FunctionType) -> bool:
-        """Print one of the library's small NumPy functions, with all that it refers to."""
-        name = function.__name__
-        if function in self.helpers:
-            return True
-        source, own = textwrap.dedent(inspect.getsource(function)), self.fresh(name)
-        self.helpers[function] = own, source[source.index("def ") :].replace(name, own, 1)
-        codes = [function.__code__, *nested_codes(function.__code__)]
-        for used in sorted(
-            {op.argval for code in codes for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"}
-            & function.__globals__.keys()
-        ):
-            thing = function.__globals__[used]
-            if isinstance(thing, ModuleType):
-                self.imports.add(f"import {thing.__name__}" + f" as {used}" * (used != thing.__name__))
-            elif isinstance(thing, int | float | tuple | np.ndarray):
-                self.helpers[used] = used, f"{used} = {self.literal(thing)}\n"
-            elif (spelled := self.function(thing)) != used:
-                self.helpers[used] = used, f"{used} = {spelled}\n"
-        return True
+    def _outer(self, name: str, thing: Any) -> str:
+        """What a helper calls something from outside itself."""
+        if isinstance(thing, ModuleType) and thing.__name__.partition(".")[0] != "pullback":
+            if thing is not np:
+                self.imports.add(f"import {thing.__name__}")
+            return "np" if thing is np else thing.__name__
+        if callable(thing):
+            return self.function(thing)
+        if (key := (name, id(thing))) not in self.helpers:
+            self.helpers[key] = (own := self.fresh(name)), f"{own} = {self.literal(thing)}\n"
+        return self.helpers[key][0]
+
+    def _array(self, value: np.ndarray[Any, Any]) -> str:
+        dtype = "" if value.dtype == float else f", dtype={self.literal(value.dtype)}"
+        if value.size > 1 and value.dtype.kind in "fib":
+            n, bits = len(value), value.tobytes()
+            if bits == np.full_like(value, first := value.flat[0]).tobytes():
+                return f"np.full({self.literal(value.shape)}, {self.literal(first.item())}{dtype})"
+            if value.dtype == ir.INT and value.ndim == 1 and bits == np.arange(n).tobytes():
+                return f"np.arange({n})"
+            for pattern in (np.eye, np.tri) if value.shape == (n, n) else ():
+                if bits == pattern(n, dtype=value.dtype).tobytes():
+                    return f"np.{pattern.__name__}({n}{dtype})"
+        dtype = "" if value.dtype in (ir.INT, bool) and value.size else dtype
+        return f"np.array({self.literal(value.tolist())}{dtype})" + ("" if value.size else f".reshape{value.shape}")
 
     def literal(self, value: Any) -> str:
         if type(value) is Var:
@@ -148,8 +182,11 @@ class Speller:
         if type(value) is list:
             return f"[{', '.join(map(self.literal, value))}]"
         if type(value) is np.ndarray:
-            dtype = "" if value.dtype in (float, ir.INT, bool) and value.size else f", {self.literal(value.dtype)}"
-            return f"np.array({self.literal(value.tolist())}{dtype})" + ("" if value.size else f".reshape{value.shape}")
+            return self._array(value)
+        if type(value) is dict and self.is_standalone:
+            return "{" + ", ".join(f"{self.literal(k)}: {self.literal(part)}" for k, part in value.items()) + "}"
+        if type(value) is slice:
+            return f"slice{self.literal((value.start, value.stop, value.step))}"
         if isinstance(value, np.dtype):
             return {"float64": "float", "bool": "bool"}.get(value.name, f"np.{value.name}")
         if value is None or value is ... or type(value) in (bool, int, float, str):
@@ -176,8 +213,9 @@ class Speller:
         first = "" if equal(start, 0) else self.literal(start)
         end = combined(affine_of(start), affine_of(count), step)
         short = constant_of(combined(affine_of(extent), end, -1))
+        is_far = type(extent) is not int or extent > 4 * (short or 0)  # else the user is likelier to have counted up
         if short is not None and (
-            short <= 0 or short < 4 and constant_of(difference(count, short)) not in range(-4, 2)
+            short <= 0 or short < 4 and is_far and constant_of(difference(count, short)) not in range(-4, 2)
         ):
             last = "" if short <= 0 else str(-short)
         elif type(start) is int and type(count) is int:
@@ -200,6 +238,8 @@ class Speller:
         if function is np.where and op.spells is not None:
             condition, a, b = (self.atom(x).within(3) for x in args)
             return Text(f"{a} if {condition} else {b}", 2)
+        if function is np.where and not kind.shape:  # a number, so that += cannot change it under another name
+            return Text(f"{self._call(function, args, {}).code}[()]")
         if self.is_standalone and op.form == "closure" and (text := self._primitive(instr)):
             return text
         if function is np.invert and kind.dtype == bool and not kind.shape:
@@ -213,9 +253,12 @@ class Speller:
         if op is ir.EXTENT_IS:
             return Text(f"np.shape({self.literal(args[0])}) == {self.literal(params['shape'])}", 6)
         if op is getitem:
-            return Text(f"{self.atom(args[0]).within(20)}[{self.index(args[0].shape, params['index'])}]")
+            whole = self.atom(args[0]).within(20) if args[0].shape else f"np.asarray({self.literal(args[0])})"
+            return Text(f"{whole}[{self.index(args[0].shape, params['index'])}]")
         if op is shaping.permute and params["axes"] == (1, 0):
             return Text(f"{self.atom(args[0]).within(20)}.T")
+        if op is shaping.reshape and self.is_standalone and (index := _unit_axes(type_of(args[0]).shape, kind.shape)):
+            return Text(f"{self.atom(args[0]).within(20)}[{index}]")
         if op is shaping.reshape:
             return Text(
                 f"np.reshape({self.literal(args[0])}, {self.literal(params['shape'])})" + "[()]" * (not kind.shape)
@@ -231,7 +274,7 @@ class Speller:
             return Text(f"np.{name}({self.literal([*args])}" + f", axis={params['axis']}" * bool(params["axis"]) + ")")
         if op in REDUCTIONS or op is reductions.running_total:
             params = self._reduction_keywords(args[0], **params)
-        if type(op.evaluate) is Call and structure_of(op.evaluate.example).kind in ("leaf", "constant"):
+        if type(op.evaluate) is Call and self._is_as_returned(op.evaluate.example):
             call = op.evaluate
             return self._call(call.function, filled(call.args, args), filled(call.kwargs, args))
         is_helper = (
@@ -241,19 +284,25 @@ class Speller:
             op if is_helper and op is not reductions.running_total else op.evaluate, args, params, op.name
         )
 
+    def _is_as_returned(self, result: Any) -> bool:
+        """Whether a library call's result needs no taking apart beyond the unpacking of a tuple."""
+        parts = result if self.is_standalone and isinstance(result, tuple) else [result]
+        return (
+            all(structure_of(part, "biufc").kind == "leaf" for part in parts) or structure_of(result).kind == "constant"
+        )
+
     def _primitive(self, instr: Instr) -> Text | None:
         """A user's rule on plain arguments is called as it is written."""
-        if instr.op.name == "pullback":
-            call = f"{self.literal(instr.args[0])}({', '.join(map(self.literal, instr.args[1:]))})"
-            return Text(f"[{call}]" if len(instr.outs) == 1 else call)
+        if type(instr.op.evaluate) is PullbackCall:
+            return Text(f"{self.literal(instr.args[0])}({', '.join(map(self.literal, instr.args[1:]))})")
         rule = getattr(getattr(instr.op.evaluate, "__self__", None), "plain_rule", None)
-        return None if rule is None else self._call(rule, instr.args, {})
+        is_real = all(type_of(x).dtype.kind != "c" for x in instr.args + instr.outs)  # or it would need conjugates
+        return None if rule is None or not is_real else self._call(rule, instr.args, {})
 
     def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], hint: str = "") -> Text:
         keywords = [f"{name}={self.literal(value)}" for name, value in kwargs.items()]
-        is_double = all(type_of(x).dtype in (float, bool) for x in args if type(x) is Var) and isinstance(
-            function, np.ufunc
-        )
+        is_double = all(type_of(x).dtype in (float, bool) for x in args if type(x) is Var)
+        is_double = is_double and (isinstance(function, np.ufunc) or function is np.where)
         spell = lambda x: self.literal(x.item() if is_double and type(x) is np.float64 else x)
         is_named = type(function) is not Call and not inspect.ismethod(function)
         name = self.function(function) if is_named else self.name_for(function, hint.rpartition(".")[2])
