@@ -6,9 +6,10 @@ from typing import Any
 from ..closures.recording import transpose
 from ..rules import modes
 from ..rules.indexing import getitem
+from ..rules.op import Array, Op
 from . import ir
 from .activity import active_in, has_no_rule
-from .ir import Atom, Block, CannotStage, Instr, Type, Var
+from .ir import Atom, Block, CannotStage, Index, Instr, Type, Var
 from .simplify import Replay
 from .staging import Staging
 
@@ -37,6 +38,17 @@ class Forward(Replay):
             for tangents in self.tangents
         ]
 
+    def tangent_type(self, value: Var) -> Type:
+        return Type(self[value.shape], value.dtype)
+
+    def tangent_index(self, index: Index) -> Index:
+        return index
+
+    def pushed(
+        self, op: Op, tangents: Sequence[Array | None], y: Any, args: Sequence[Array], params: dict[str, Any]
+    ) -> Any:
+        return modes.push(op, tangents, y, args, params, transpose)
+
     def cells_written(self, instr: Instr) -> None:
         return None
 
@@ -58,13 +70,13 @@ class Forward(Replay):
         return None
 
     def _tangent(self, instr: Instr, tangents: dict[Any, Atom]) -> None:
-        builder, op, index = self.builder, instr.op, self[instr.params.get("index", ())]
+        builder, op, index = self.builder, instr.op, self.tangent_index(self[instr.params.get("index", ())])
         given = [tangents.get(arg) if type(arg) is Var else None for arg in instr.args]
         if op in (ir.STORE, ir.ADD):
             builder.store(given[0], instr.args[0].dtype.type(0) if given[1] is None else given[1], index, op is ir.ADD)
             return
         if op is ir.CELL:
-            found: Any = [builder.cell(Type(self[instr.outs[0].shape], instr.outs[0].dtype))]
+            found: Any = [builder.cell(self.tangent_type(instr.outs[0]))]
         elif all(t is None for t in given):
             return
         elif op is ir.LOAD:
@@ -78,7 +90,7 @@ class Forward(Replay):
         else:
             wrap, is_tuple = self.trace.wrap_all, "unpacks" in instr.params
             y, params = wrap(self[instr.outs]), {k: wrap(self[v]) for k, v in instr.params.items() if k != "unpacks"}
-            t = modes.push(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params, transpose)
+            t = self.pushed(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params)
             found = [None if part is None else self.trace.atom(part, strong=True) for part in (t if is_tuple else [t])]
         for out, t in zip(instr.outs, found):
             if t is not None:
@@ -96,12 +108,20 @@ class Forward(Replay):
             for slot, value in enumerate(values)
             if (tape, slot) in active
         ]
-        kinds = [Type(self[value.shape], value.dtype) for _, value in extra]
+        kinds = [self.tangent_type(value) for _, value in extra]
         if is_push:
             saved = [builder.coerce(tangents.get(value, 0.0), kind) for (tangents, value), kind in zip(extra, kinds)]
             builder.append(ir.PUSH, [*self[instr.args], *saved])
             return
-        longer = Instr(ir.POP, instr.args, {}, (*instr.outs, *(Var(Type(v.shape, v.dtype)) for _, v in extra)))
+        longer = Instr(
+            ir.POP,
+            instr.args,
+            {},
+            (
+                *instr.outs,
+                *(Var(Type(v.shape + kind.shape[len(v.shape) :], v.dtype)) for (_, v), kind in zip(extra, kinds)),
+            ),
+        )
         self.define(instr, outs := self.as_typed(longer, self[instr.args], {}))
         for (tangents, value), out in zip(extra, outs[len(values) :]):
             tangents[value] = out

@@ -1,5 +1,6 @@
 """The compiler's `Linearization`: a function staged in place, whose derivative is emitted when it is asked for."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..values.trees import leaves_of, with_leaves
 from . import ir
 from .forward import Forward
 from .ir import Atom, Var, type_of
+from .lanes import LaneForward, suits_lanes
 from .reverse import Reverse
 from .staged import StagedArray
 from .staging import Staging
@@ -99,6 +101,22 @@ class StagedLinearization:
             found = sweep.run([self._atoms(direction, self.inputs) for direction in directions])
         return [self._finished(tangents, self.outputs) for tangents in found]
 
+    def _push_in_lanes(self, seed: Array, count: int) -> Array:
+        trace, ends = self.trace, itertools.pairwise([0, *itertools.accumulate(map(real_size, self.inputs))])
+        parts = [np.reshape(seed[start:stop], (*np.shape(x), count)) for x, (start, stop) in zip(self.inputs, ends)]
+        with trace.builder.keeping_faults(0):
+            (found,) = LaneForward(trace, self.block, self.sources, self.results, count).run(
+                [self._atoms(parts, self.inputs)]
+            )
+        trace.examples.forget()
+        rows = [
+            np.zeros((real_size(y), count), dtype_of(y))
+            if t is None
+            else np.reshape(trace.wrap(t), (real_size(y), count))
+            for t, y in zip(found, self.outputs)
+        ]
+        return np.concatenate([*map(trace.hold, rows)])
+
     def matrix(self, forward: bool, seed: Array | None) -> Array:
         trace, builder = self.trace, self.trace.builder
         sources, targets = (self.inputs, self.outputs) if forward else (self.outputs, self.inputs)
@@ -107,6 +125,8 @@ class StagedLinearization:
         count = size if directions is None else directions.shape[0]
         if forward and type(count) is int and 0 < count <= LANES:
             rows = trace.hold(np.eye(count)) if directions is None else directions
+            if suits_lanes(self.block, count):
+                return self._push_in_lanes(rows.T, count)
             pushed = self._push_together([[*map(self._unless_zero, parted(rows[i], sources))] for i in range(count)])
             return np.stack([trace.hold(joined(tangents)) for tangents in pushed]).T
         dtype = np.result_type(*map(dtype_of, targets), np.float32).type(0).real.dtype
@@ -130,10 +150,13 @@ class StagedLinearization:
 
 def require_numbers(trace: Staging, leaves: Sequence[Array]) -> None:
     """Leave a result with a NaN to the closures engine, which either removes it or names its line."""
-    for leaf in leaves:
-        atom = trace.atom(leaf)
-        if type(atom) is Var and atom.dtype.kind in "fc" and static_size(atom.shape) != 0:
+    pending = [*map(trace.atom, leaves)]
+    while pending:
+        atom = pending.pop()
+        if type(atom) is not Var:
+            trace.builder.check(atom == atom, NOT_A_NUMBER)
+        elif atom.instr is not None and atom.instr.op in (shaping.permute, shaping.reshape, shaping.pile, shaping.join):
+            pending += atom.instr.args  # checking the parts lets the check fuse with what computes them
+        elif atom.dtype.kind in "fc" and static_size(atom.shape) != 0:
             value = trace.wrap(atom)
             trace.builder.check(trace.atom(np.all(value == value) if atom.shape else value == value), NOT_A_NUMBER)
-        elif type(atom) is not Var:
-            trace.builder.check(atom == atom, NOT_A_NUMBER)

@@ -11,6 +11,7 @@ from ..compiler import ir
 from ..compiler.ir import Fault, Instr, Var
 from ..compiler.staging import ASSUMED
 from ..rules.products import matmul
+from .memory import aligned_empty
 
 MAX_VIEWS = 64
 
@@ -60,10 +61,12 @@ class State:
     free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
     def __init__(self, size: int, slots: list[int], callbacks: list[Callback]) -> None:
-        raw = np.zeros(size + 64, np.uint8)
-        self.memory = raw[-raw.ctypes.data % 64 :][:size]
+        self.slots: list[int] = []  # should the allocation fail, there is nothing to free
+        self.memory = aligned_empty(size, np.uint8)
         self.words, self.floats = self.memory.view(np.int64), self.memory.view(np.float64)
         self.slots, self.callbacks = slots, callbacks
+        for slot in slots:
+            self.memory[slot : slot + 16] = 0
         self.objects: list[Any] = []
         self.views: dict[Any, Any] = {}
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .code import BIT, Code, DType, Int, Value, element_type
 
@@ -63,6 +65,12 @@ def bytes_of(code: Code, dtype: DType, extents: Sequence[Int]) -> Int:
     if dtype.itemsize == 8:
         return size
     return -(-size // 8) * 8 if type(size) is int else code.let(f"and i64 {code.add(size, 7)}, -8")
+
+
+def aligned_empty(shape: Any, dtype: Any = float) -> Any:
+    """An array that begins a cache line, so that no vector straddles two."""
+    raw = np.empty(int(np.prod(shape)) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % ALIGNMENT)
 
 
 class Workspace:

@@ -23,7 +23,7 @@ from .elements import converted
 from .expanding import EXPORT, expanded
 from .lowering import PYTHON_RAISED, Lowering
 from .maths import VECTORISED
-from .memory import NO_MEMORY, Workspace, dense
+from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
 MOST_INLINED = 60  # elementary functions in one program; copying more would slow compiling more than it speeds running
@@ -112,16 +112,12 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
     arrays, results = [], []
     for at, kind in enumerate(map(type_of, program.outputs)):
         space[f"dtype{at}"] = kind.dtype
-        if kind.shape and _untransposed(program.outputs[at]):
-            arrays.append(f"out{at} = empty({kind.shape[::-1]}, dtype{at})")
-            results.append(f"out{at}.T")
-        elif kind.shape:
-            arrays.append(
-                f"out{at} = empty({kind.shape[0] if len(kind.shape) == 1 else kind.shape}"
-                + f", dtype{at}" * (kind.dtype != F64)
-                + ")"
-            )
-            results.append(f"out{at}")
+        if kind.shape:
+            is_turned = _untransposed(program.outputs[at]) is not None
+            shape, is_large = kind.shape[:: -1 if is_turned else 1], math.prod(kind.shape) > 8 * LARGE_OUTPUT
+            arguments = f"{shape[0] if len(shape) == 1 else shape}" + f", dtype{at}" * (kind.dtype != F64)
+            arrays.append(f"out{at} = {'aligned_empty' if is_large else 'empty'}({arguments})")
+            results.append(f"out{at}" + ".T" * is_turned)
         elif kind.dtype == object:
             results.append(f"state.objects[state.words[{offsets[at] // 8}]]")
         else:
@@ -179,7 +175,13 @@ def compile_natively(
             )
         raise MemoryError(reason) if reason == NO_MEMORY else Fault(reason, site)
 
-    space: dict[str, Any] = {"np": np, "empty": np.empty, "pool": pool, "handle": handle}
+    space: dict[str, Any] = {
+        "np": np,
+        "empty": np.empty,
+        "aligned_empty": aligned_empty,
+        "pool": pool,
+        "handle": handle,
+    }
     space["new_state"] = lambda: State(size, slots, callbacks)
     space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
     exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
