@@ -179,6 +179,8 @@ class TracedArray(Traced, Sized):
     def _layout(self) -> Plain:
         if self._window is None:
             value = plain(self._value)
+            if isinstance(value, Tracer):  # the compiler's, when it transposes a pullback
+                value = np.empty(value.shape, value.dtype)
             is_dense = (value.flags.c_contiguous or value.flags.f_contiguous) and value.flags.writeable
             self._window = value if is_dense else np.empty_like(value)
         return self._window

@@ -13,7 +13,7 @@ from ..rules.indexing import getitem
 from ..rules.op import Array, Op, operand
 from . import peepholes
 from .builder import value_of
-from .integers import affine_of, at_most, constant_of, difference, equal, greatest
+from .integers import affine_of, at_most, constant_of, difference, equal, greatest, least
 from .ir import INT, WHOLE, Atom, CannotStage, Index, Span, Type, Var, has_arrays, type_of
 from .layouts import is_copied_by_reshape, layout_after
 from .staged import StagedArray
@@ -80,7 +80,9 @@ class Arrays:
             return Span(chosen.start if chosen else 0, len(chosen), step if len(chosen) > 1 else 1)
         low, high = (0, extent) if step > 0 else (-1, builder.affine(extent, -1))
         if step == 1 and None not in ends and (width := constant_of(difference(ends[1], ends[0]))):
-            if width > 0 and any(term and greatest(term) is None for term in affine_of(ends[0])):
+            margins = least(affine_of(ends[0])), least(difference(extent, ends[1]))
+            overhangs = any(margin is not None and margin < 0 for margin in margins)
+            if width > 0 and not overhangs and any(term and greatest(term) is None for term in affine_of(ends[0])):
                 # A window placed by data. Checking that it fits keeps its length a constant.
                 builder.check(builder.emit(OPERATORS["ge"], (ends[0], 0)), "a slice starts from the end")
                 builder.check(builder.emit(OPERATORS["le"], (ends[1], extent)), "a slice is cut short")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..closures.recording import transpose
 from ..rules import modes
 from ..rules.indexing import getitem
@@ -12,6 +14,11 @@ from .activity import active_in, has_no_rule
 from .ir import Atom, Block, CannotStage, Index, Instr, Type, Var
 from .simplify import Replay
 from .staging import Staging
+
+
+def is_known_zero(atom: Atom) -> bool:
+    known = atom.const if type(atom) is Var else atom
+    return known is not None and not np.any(known)
 
 
 class Forward(Replay):
@@ -93,7 +100,7 @@ class Forward(Replay):
             t = self.pushed(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params)
             found = [None if part is None else self.trace.atom(part, strong=True) for part in (t if is_tuple else [t])]
         for out, t in zip(instr.outs, found):
-            if t is not None:
+            if t is not None and not is_known_zero(t):
                 tangents[out] = t
             if type(t) is Var and out.name and op is not ir.LOAD:
                 t.name = t.name or f"g_{out.name}"

@@ -12,7 +12,7 @@ from ..values.point import Point
 from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like
 from ..values.trees import leaves_of, with_leaves
 from . import ir
-from .forward import Forward
+from .forward import Forward, is_known_zero
 from .ir import Atom, Var, type_of
 from .lanes import LaneForward, suits_lanes
 from .reverse import Reverse
@@ -143,9 +143,7 @@ class StagedLinearization:
         return matrix.T if forward else matrix
 
     def _unless_zero(self, tangent: Array) -> Array | None:
-        atom = self.trace.atom(tangent)
-        known = atom.const if type(atom) is Var else atom
-        return None if known is not None and not np.any(known) else tangent
+        return None if is_known_zero(self.trace.atom(tangent)) else tangent
 
 
 def require_numbers(trace: Staging, leaves: Sequence[Array]) -> None:

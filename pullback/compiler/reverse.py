@@ -225,7 +225,7 @@ class Reverse:
         wanted, settings = [*map(self._is_active, instr.args)], {name: wrap(value) for name, value in params.items()}
         if self.trace.fits_at_run_time and instr.op.pullbacks and (instr.op.form == "elementwise" or instr.op is total):
             pairs: Any = [
-                self._fitted(rule(g[0], y[0], *args, **settings), x, instr) if want else None
+                self._fitted(rule(g[0], y[0], *args, **settings), x, instr) if want and rule else None
                 for want, rule, x in zip(wanted, instr.op.pullbacks, instr.args)
             ]  # type: ignore[misc]
         elif probes and not is_tuple:
@@ -238,6 +238,7 @@ class Reverse:
                 self._add(arg, *pair)
 
     def _fitted(self, g: Array, x: Var, instr: Instr) -> tuple[Array, None]:
+        g = shaping.cast(g, x.dtype)
         if instr.op is not total and len(ir.vars_in(instr.args)) == 1:
             return shaping.fit(g, self.trace.wrap(x)), None
         (fitted,) = self.builder.emit_opaque(_FIT, (self.trace.atom(g), x), {}, [Type(x.shape, x.dtype)])

@@ -31,6 +31,16 @@ NUMERIC = "biufc"
 COUNTING = Op("arange", np.arange, "discrete")
 
 
+def _is_counted(var: Var) -> bool:
+    """Whether it is an integer, or follows from integers as the length that `np.arange` works out does."""
+    if var.dtype.kind in "biu":
+        return True
+    if var.shape or var.instr is None:
+        return False
+    is_arithmetic = var.instr.op.form == "elementwise" or var.instr.op is shaping.convert
+    return is_arithmetic and all(map(_is_counted, var.instr.reads()))
+
+
 class Staging(Trace):
     def __init__(self) -> None:
         super().__init__()
@@ -201,7 +211,7 @@ class Staging(Trace):
             pass
         if region := self.varying_in(atom):
             raise CannotStage("Python needs a value that changes from one turn of this loop to the next.", region)
-        if atom.dtype.kind not in "biu":
+        if not _is_counted(atom):
             raise CannotStage("Code that cannot be compiled needs the value of a floating-point number.")
         self.assumptions += 1
         if self.assumptions > MAX_ASSUMPTIONS:

@@ -12,7 +12,7 @@ from ..rules.indexing import getitem
 from ..rules.numpy_ import solving
 from ..rules.op import PYTHON_NUMBERS, Op, dtype_of
 from ..rules.products import matmul
-from .integers import equal
+from .integers import affine_of, equal, greatest, least
 from .ir import INT, Atom, Index, Span, Type, Var, has_arrays, type_of
 
 Extents = tuple[Atom, ...]
@@ -43,6 +43,11 @@ def _scalar_type(op: Op, operands: tuple[tuple[np.dtype[Any], bool], ...]) -> tu
     except ValueError:  # outside the domain of a `math` function
         result = run(1.5)
     return dtype_of(result), type(result) in PYTHON_NUMBERS
+
+
+def _goes_negative(exponent: Atom) -> bool:
+    low = least(affine_of(exponent))
+    return low < 0 if low is not None else greatest(exponent) is not None
 
 
 class Typer:
@@ -91,7 +96,7 @@ class Typer:
         types = [*map(type_of, args)]
         if op.form == "elementwise" and not params:
             dtype, weak = _scalar_type(op, tuple((kind.dtype, kind.weak) for kind in types))
-            if op.spells and op.name == "power" and weak and dtype == INT and type(args[1]) is int and args[1] < 0:
+            if op.spells and op.name == "power" and weak and dtype == INT and _goes_negative(args[1]):
                 dtype = np.dtype(float)
             return Type(shape := self.broadcast(*(kind.shape for kind in types)), dtype, weak and not shape)
         shape, dtype, _ = types[0]

@@ -111,6 +111,9 @@ class Plan:
             if not is_fused:
                 for var in _array_reads(instr):
                     self._keep_source(var)
+                for part in ir.walk([instr]):
+                    if part.op is shaping.reshape and not keeps_axes(part):
+                        self.lazy.pop(part.args[0], None)
                 continue
             space, source = space_of(instr), instr.args[0]
             for var in _array_reads(instr):  # padding is written for a kernel's own loop variables
@@ -167,7 +170,9 @@ class Plan:
     @staticmethod
     def _is_aligned(user: Instr, var: Var) -> bool:
         """Whether each element of `user`'s space reads the same element of `var`."""
-        is_elementwise = user.op not in _VIEWS and user.op is not PAD
+        is_elementwise = (user.op not in _VIEWS and user.op is not PAD) or (
+            user.op is ir.LOAD and not user.params["index"]
+        )
         return is_elementwise and var in user.args and same_shape(var.shape, space_of(user))
 
     def _needs(self, instr: Instr, memo: dict[Var, dict[Var, bool]]) -> dict[Var, bool]:
@@ -190,6 +195,7 @@ class Plan:
             Any, tuple[int, bool]
         ] = {}  # a value, or a cell's last write: its group, and whether it is forwarded
         last_read: dict[Var, int] = defaultdict(int)
+        last_stray_read: dict[Var, int] = defaultdict(int)  # one that is not element by element
         self.needs: dict[Instr, dict[Var, bool]] = {}
         self.group_of: dict[Instr, int] = {}
         rows: dict[Var, set[int]] = {}  # of each cell, those that the latest run of stores has filled
@@ -205,6 +211,9 @@ class Plan:
             space, row, reads = space_of(instr) if is_fused else None, _row_of(instr), needs
             earliest = max([barrier, *(last_read[cell] for cell in written), *([ordered] if is_ordered else [])])
             joinable = earliest + 1
+            if instr.op in (ir.STORE, ir.ADD) and not instr.params["index"] and not is_ordered:
+                # It can overwrite each element in the very kernel that reads that element for the last time.
+                joinable = max(barrier + 1, earliest, last_stray_read[instr.args[0]] + 1)
             if row is not None and not self._reads_target(instr, memo):
                 reads = {var: is_aligned for var, is_aligned in needs.items() if var is not instr.args[0]}
                 filled, at = rows.get(instr.args[0], set()), ready.get(instr.args[0], (0, False))[0]
@@ -224,8 +233,9 @@ class Plan:
             self.group_of[instr] = at
             ready.update((out, (at, bool(space) and is_expression(instr))) for out in instr.outs)
             ready.update((cell, (at, False)) for cell in written)
-            for var in reads:
+            for var, is_aligned in reads.items():
                 last_read[var] = max(last_read[var], at)
+                last_stray_read[var] = max(last_stray_read[var], 0 if is_aligned and space else at)
             ordered = at if is_ordered else ordered
             if instr.blocks or (instr.op is ir.CHECK and instr.params["reason"] != NOT_A_NUMBER):
                 barrier = at

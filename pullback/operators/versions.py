@@ -110,6 +110,8 @@ class Versions:
         self.refusal, self.work_needed = error, 4 * self.work_needed
         if result is MISS and (self.engine == "auto" or error.__cause__ is not None):
             result = self.on_closures(roots)  # raises the exception, if it is the user's own
+        if self.compiler.decisions.fix_extents():  # the next call may compile, as the first ones did
+            return self.on_closures(roots) if result is MISS else result
         if self.engine != "auto":
             raise error
         return result

@@ -19,6 +19,14 @@ class Decisions:
     dynamic: set[Any] = field(default_factory=set)  # the paths of integers that are read at run time
     sinks: set[str] = field(default_factory=set)  # the paths of lists that are only appended to
     kept: set[str] = field(default_factory=set)  # the paths at which a call leaves computed numbers
+    extents_move: bool = True  # whether an extent that keeps changing may be read at run time
+
+    def fix_extents(self) -> bool:
+        """Go back to a version for each shape. Returns whether that changes anything."""
+        if moving := {path for path in self.dynamic if type(path) is tuple}:
+            self.dynamic -= moving
+            self.extents_move = False
+        return bool(moving)
 
 
 class Restart(Exception):

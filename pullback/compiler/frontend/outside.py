@@ -204,7 +204,10 @@ class Outside:
                 return Outsider(value, name)
             self.require(f"np.array_equal({name}, {self.constant(value.copy())})")
             return np.broadcast_to(value.copy(), value.shape)
-        moving = [self._is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)]
+        may_move = self.context.decisions.extents_move
+        moving = [
+            may_move and self._is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)
+        ]
         if any(moving):
             self.require(f"{name}.ndim == {value.ndim}")
             shape = tuple(
