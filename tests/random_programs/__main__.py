@@ -1,0 +1,59 @@
+"""The long run: `PYTHONPATH=tests python -m random_programs 20000`. It prints each failure, shrunk."""
+
+import argparse
+import random
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+from random_programs import comparing
+from random_programs.shrinking import shrunk
+from random_programs.statements import random_program
+
+OTHER_OPERATORS = (comparing.forward, comparing.pulled_later, comparing.second_order)
+
+
+def _checked(text, operators, engines):
+    try:
+        return comparing.check(text, operators, engines), ""
+    except (comparing.Disagreement, SyntaxError) as failure:
+        return Counter(failed=1), str(failure)
+
+
+class Worker:
+    """Checks programs in another process, which a crash of native code may take down."""
+
+    def __init__(self):
+        self.pool = ProcessPoolExecutor(1)
+
+    def check(self, text, operators, engines=comparing.COMPILED_ENGINES):
+        try:
+            return self.pool.submit(_checked, text, operators, engines).result()
+        except BrokenProcessPool:
+            self.pool = ProcessPoolExecutor(1)
+            return Counter(failed=1), "the process crashed"
+
+    def shrink(self, text, operators, failure):
+        what = failure.partition("\n")[0]
+        operators = [operator for operator in operators if operator.__name__ in what or "crashed" in what]
+        engines = [engine for engine in comparing.COMPILED_ENGINES if engine in what or "crashed" in what]
+        return shrunk(text, lambda smaller: self.check(smaller, operators, engines)[1].partition("\n")[0] == what)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options, worker, total = parser.parse_args(), Worker(), Counter()
+    for seed in range(options.first_seed, options.first_seed + options.count):
+        text, operators = random_program(random.Random(seed)), (comparing.reverse, OTHER_OPERATORS[seed % 3])
+        tally, failure = worker.check(text, operators)
+        total += tally
+        if failure:
+            print(f"# seed {seed}: {failure[:500]}\n{worker.shrink(text, operators, failure)}", flush=True)
+    print(*(f"{count:8} {ending}" for ending, count in total.most_common()), sep="\n")
+    return total["failed"] > 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

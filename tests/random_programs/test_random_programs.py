@@ -1,0 +1,40 @@
+"""A short, repeatable run of the generator, and each failure that a long one has found."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from random_programs import comparing
+from random_programs.statements import programs
+
+_, *SHRUNK = re.split(r"(?m)^# ", Path(__file__).with_name("shrunk_failures.txt").read_text())
+EVERY_OPERATOR = (comparing.reverse, comparing.forward, comparing.pulled_later, comparing.second_order)
+
+
+@pytest.mark.parametrize("operator", EVERY_OPERATOR)
+def test_engines_agree_on_random_programs(operator):
+    endings = Counter()
+
+    @settings(
+        max_examples=6,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(programs.filter(lambda text: 350 < len(text) < 900))
+    def check(text):
+        endings.update(comparing.check(text, [operator]))
+
+    check()
+    assert endings["compiled"] > endings.total() / 2, endings
+
+
+@pytest.mark.parametrize("case", SHRUNK, ids=lambda case: case.partition("\n")[0])
+def test_shrunk_failure_stays_mended(case):
+    text = case.partition("\n")[2]
+    assert {*comparing.check(text, [comparing.reverse]), *comparing.check(text, EVERY_OPERATOR[1:], ["source"])} == {
+        "compiled"
+    }
