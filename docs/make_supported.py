@@ -11,6 +11,7 @@ from types import ModuleType
 
 import numpy as np
 
+from pullback.operators.primitives import Primitive
 from pullback.rules import scipy_, surface, table
 from pullback.rules.scipy_.stats_continuous import CONTINUOUS
 from pullback.rules.scipy_.stats_discrete import DISCRETE
@@ -129,11 +130,7 @@ def exists(function):
 def functions_with_rules():
     """The keys of the table, less the rules that users of this process have added."""
     modules()
-    built_in = {
-        function
-        for function, definition in table.DEFINITIONS.items()
-        if not str(getattr(definition.body, "__module__", None)).startswith("pullback.operators")
-    }
+    built_in = {function for function, found in table.DEFINITIONS.items() if not isinstance(found.body, Primitive)}
     return {*filter(exists, built_in), *table.UFUNC_OPS}
 
 
