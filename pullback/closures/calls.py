@@ -37,8 +37,8 @@ from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
 from .traced import Traced, plain
 
-_ALLOCATORS = frozenset(
-    {np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+_ALLOCATORS = frozenset[Any](
+    (np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 )
 # These move values about without looking inside them, or use only the operators that tracers have.
 _TRANSPARENT = frozenset(
@@ -258,12 +258,12 @@ class Calls:
         if type(owner) in (list, dict, str, tuple):
             if name in ("append", "extend", "update", "setdefault"):
                 watch(owner)
-            return self._taking_callable(method, None, "key") if name == "sort" else method  # type: ignore[no-any-return]
+            return self._taking_callable(method, None, "key") if name == "sort" else method
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS:
             return _library_call(method, Definition(method, METHODS[name]), (owner,))
         if name in ("submit", "map") and _library_of(method) in ("concurrent", "multiprocessing"):
             is_thread = "Thread" in type(owner).__name__
-            return self._taking_callable(method, 0, None, self._for_thread) if is_thread else method  # type: ignore[no-any-return]
+            return self._taking_callable(method, 0, None, self._for_thread) if is_thread else method
         if definition := method_definition(owner, name):
             return _library_call(method, definition, (owner,))
         return _library_call(method, definition_of(method))

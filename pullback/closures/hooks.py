@@ -14,6 +14,7 @@ from ..rules.op import CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand,
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
+from ..syntax.constructors import has_plain_setattr
 from ..syntax.loader import is_opaque
 from ..syntax.rewrite import OPERATOR_NAMES
 from . import shortcuts
@@ -93,7 +94,7 @@ def _own_attribute(owner: Any, name: str) -> Any:
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
     setter = getattr(type(owner), name, None)
-    if type(setter) is property and setter.fset is not None and type(owner).__setattr__ is object.__setattr__:
+    if type(setter) is property and setter.fset is not None and has_plain_setattr(owner):
         call(setter.fset)(owner, value)
     elif name == "flat" and isinstance(owner, np.ndarray) and top_trace(owner, value):
         load_families()

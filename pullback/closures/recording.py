@@ -19,6 +19,7 @@ from . import hooks, keeping, shadows, stores, sweeps
 from .arguments import Twins
 from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
+from .windows import marked
 
 
 class HookedTape(Tape):
@@ -53,7 +54,7 @@ class HookedTape(Tape):
         self.is_open = False
         for (_, memory, is_intact), values in zip(lifted, contents):
             if not is_intact:
-                values = np.where(shadows.marked(memory), plain(values), memory)
+                values = np.where(marked(memory), plain(values), memory)
                 self.refusal = self.refusal or shadows.escaped()
             memory[...] = plain(values)
             if isinstance(values, Traced):  # the shadow passes to the enclosing differentiation

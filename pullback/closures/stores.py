@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import user_frame
 from ..rules.arithmetic import positive
+from ..rules.arrays import is_array
 from ..rules.indexing import holding, is_basic, surviving_writes
 from ..rules.op import Array, Op, Tracer, current_trace, refuse
 from ..rules.ufuncs import store as store_anywhere
@@ -22,7 +23,7 @@ ADD_AT = Op("add_at", lambda array, value, index: None, "linear")
 
 def store(tape: Tape, target: Array, index: Any, value: Array, accumulate: bool) -> None:
     target = shadows.load(target)
-    if not isinstance(target, np.ndarray):
+    if not is_array(target):
         raise TypeError(f"{target.__class__.__name__!r} object does not support item assignment")
     if isinstance(value, Traced) and value._is_constant():
         value = plain(value)

@@ -70,7 +70,7 @@ class Channel:
 
     def push_in_place(self, entry: Entry) -> None:
         node, op, parents, _, params, y = entry[:6]
-        t = self.values.get(parents[0])
+        t: Any = self.values.get(parents[0])
         if op is PART:
             t = t[params["position"]]
         elif op is getitem:

@@ -139,7 +139,7 @@ class TracedArray(Traced, Sized):
     """
 
     __slots__ = "_base _constant _exposed _node _positions _shared _step _trace _value _version _window".split()
-    __hash__ = None  # type: ignore[assignment]
+    __hash__ = None
 
     def __init__(self, value: Array, node: int | None, tape: Any) -> None:
         self._value, self._node, self._trace = value, node, tape
@@ -157,7 +157,7 @@ class TracedArray(Traced, Sized):
         return np.ndarray
 
     @property
-    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+    def shape(self) -> tuple[int, ...]:
         return (self._value if self._window is None else self._window).shape  # type: ignore[no-any-return]
 
     @shape.setter

@@ -11,6 +11,7 @@ from ..rules import shaping
 from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem
 from ..rules.op import Array, Op, operand
+from ..rules.ufuncs import store
 from . import peepholes
 from .builder import value_of
 from .integers import affine_of, at_most, constant_of, difference, equal, greatest, least
@@ -76,7 +77,7 @@ class Arrays:
         step = 1 if part.step is None else operator.index(part.step)
         ends = [None if end is None else builder.extent(self.trace.atom(end)) for end in (part.start, part.stop)]
         if type(extent) is int and Var not in map(type, ends):
-            chosen = range(*slice(*ends, step).indices(extent))
+            chosen = range(*slice(ends[0], ends[1], step).indices(extent))
             return Span(chosen.start if chosen else 0, len(chosen), step if len(chosen) > 1 else 1)
         low, high = (0, extent) if step > 0 else (-1, builder.affine(extent, -1))
         if step == 1 and None not in ends and (width := constant_of(difference(ends[1], ends[0]))):
@@ -246,7 +247,7 @@ class Arrays:
         except LookupError:
             return None
         contents = np.array(contents)
-        (np.add.at if accumulate else operator.setitem)(contents, places, stored)
+        store(contents, places, stored, accumulate)
         return self.builder.constant(contents)
 
     def _write_through(self, view: StagedArray, index: Index, value: Atom, accumulate: bool) -> None:

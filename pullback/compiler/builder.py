@@ -132,7 +132,7 @@ class Builder:
     def emit(self, op: Op, args: Sequence[Atom], params: dict[str, Any] = NO_PARAMS) -> Atom:
         """A pure operation with one result, whose type follows from its operands."""
         args = tuple(args)
-        key = (op, _key(args), _key(tuple(params.values())) if params else None)
+        key: Any = (op, _key(args), _key(tuple(params.values())) if params else None)
         if (found := self._shared(key)) is not None:
             return found
         agreements, kind = self.agreements, self.typer.result(op, args, params)

@@ -78,7 +78,7 @@ class Forward(Replay):
 
     def _tangent(self, instr: Instr, tangents: dict[Any, Atom]) -> None:
         builder, op, index = self.builder, instr.op, self.tangent_index(self[instr.params.get("index", ())])
-        given = [tangents.get(arg) if type(arg) is Var else None for arg in instr.args]
+        given: list[Atom] = [tangents.get(arg) if type(arg) is Var else None for arg in instr.args]
         if op in (ir.STORE, ir.ADD):
             builder.store(given[0], instr.args[0].dtype.type(0) if given[1] is None else given[1], index, op is ir.ADD)
             return

@@ -45,7 +45,7 @@ class Span(NamedTuple):
     """A slice that is known to lie inside its axis."""
 
     start: Atom
-    count: Atom  # type: ignore[assignment]
+    count: Atom
     step: int = 1
 
 

@@ -75,12 +75,12 @@ def _arithmetic(builder: Builder, op: Op, args: tuple[Atom, ...], kind: Type) ->
     if function is np.add and (opposite := _negated(a)) is not None:
         return builder.emit(OPERATORS["sub"], (b, opposite))
     if function in (np.multiply, np.divide):  # a sign moves outward, where it may cancel or become a subtraction
-        for x, others in ((a, lambda x: (x, b)), (b, lambda x: (a, x))):
+        for position, x in enumerate(args):
             if (opposite := _negated(x)) is not None and len(x.shape) == len(kind.shape):
-                return builder.emit(OPERATORS["neg"], (builder.emit(op, others(opposite)),))
+                return builder.emit(OPERATORS["neg"], (builder.emit(op, (a, opposite) if position else (opposite, b)),))
     if function is np.multiply:
         for scale, other in ((a, b), (b, a)):
-            inner = made_by(other, OPERATORS["mul"].spells) if type(scale) is not Var else None  # type: ignore[arg-type]
+            inner: Any = made_by(other, OPERATORS["mul"].spells) if type(scale) is not Var else None  # type: ignore[arg-type]
             is_exact = inner and abs(scale) in (0.5, 2, 4)  # a value that is computed twice must round alike
             if is_exact and type(first := inner.args[0]) is not Var and 1e-4 < abs(first) < 1e4:
                 return builder.emit(OPERATORS["mul"], (first * scale, inner.args[1]))

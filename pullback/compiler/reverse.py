@@ -134,7 +134,7 @@ class Reverse:
                 self._operation(instr)
 
     def _taped(self, instr: Instr, channel: Adjoints) -> None:
-        """The reverse of an earlier reverse pass: what it popped gets a cotangent, on a tape that runs the other way."""
+        """Reversing a reverse pass: what it popped gets a cotangent, on a tape that runs the other way."""
         builder, handle = self.builder, Type((), ir.OBJECT)
         tape = instr.args[0].instr.args[0] if instr.op is ir.POP else instr.args[0]
         values = instr.outs if instr.op is ir.POP else instr.args[1:]
@@ -227,7 +227,7 @@ class Reverse:
             pairs: Any = [
                 self._fitted(rule(g[0], y[0], *args, **settings), x, instr) if want and rule else None
                 for want, rule, x in zip(wanted, instr.op.pullbacks, instr.args)
-            ]  # type: ignore[misc]
+            ]
         elif probes and not is_tuple:
             pairs = modes.pull_carefully(instr.op, wanted, g[0], np.isnan(probes[0][0]), y[0], args, settings)
         else:

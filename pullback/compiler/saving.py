@@ -96,7 +96,7 @@ class Saver:
 
 def _useful(block: Block) -> Block:
     """`block` without the pure instructions whose results nothing reads."""
-    kept, read = [], set()
+    kept, read = [], set[Var]()
     for instr in reversed(block):
         if instr.op in ir.ORDERED or not read.isdisjoint(instr.outs):
             kept.append(instr)

@@ -58,7 +58,7 @@ class Replay:
         outs = emit(instr.op, args, params, kinds)
         self.values.update(zip(instr.outs, outs))
         for old, new in zip(instr.outs, outs):
-            new.shape, new.bounds = self[old.shape], tuple(b if type(b) is int else None for b in old.bounds)  # type: ignore[assignment]
+            new.shape, new.bounds = self[old.shape], tuple(b if type(b) is int else None for b in old.bounds)
         return outs
 
     def define(self, instr: Instr, atoms: Any) -> None:
@@ -77,7 +77,7 @@ class Replay:
         self.define(instr, [self.builder.open_loop(start, stop, step, self.cells_written(instr))])
         self.block(instr.blocks[0])
         self.builder.site = instr.site
-        self.builder.loop(self.builder.close(), stop, step, *running, backwards=instr.params["backwards"])
+        self.builder.loop(self.builder.close(), stop, step, next(iter(running), None), instr.params["backwards"])
 
     def branch(self, instr: Instr, condition: Atom) -> None:
         if type(condition) is not Var:

@@ -33,7 +33,12 @@ class Text(NamedTuple):
         return self.code if self.binding >= binding else f"({self.code})"
 
 
-_BINARY = {np.add: ("+", 11), np.subtract: ("-", 11), np.multiply: ("*", 12), np.divide: ("/", 12)}
+_BINARY: dict[Any, tuple[str, int]] = {
+    np.add: ("+", 11),
+    np.subtract: ("-", 11),
+    np.multiply: ("*", 12),
+    np.divide: ("/", 12),
+}
 _BINARY |= {np.floor_divide: ("//", 12), np.remainder: ("%", 12), np.power: ("**", 14), np.matmul: ("@", 12)}
 _BINARY |= {np.less: ("<", 6), np.less_equal: ("<=", 6), np.greater: (">", 6), np.greater_equal: (">=", 6)}
 _BINARY |= {np.equal: ("==", 6), np.not_equal: ("!=", 6), np.left_shift: ("<<", 10), np.right_shift: (">>", 10)}

@@ -90,7 +90,7 @@ class StagedArray(Staged, Sized):
         "_twins",
         "_writes",
     )
-    __hash__ = None  # type: ignore[assignment]
+    __hash__ = None
 
     def __init__(self, atom: Atom, trace: Staging, base: StagedArray | None = None, step: Any = None) -> None:
         self._atom, self._trace = atom, trace  # for a view, or once there is a cell, only the atom's type holds

@@ -70,20 +70,20 @@ def stage(request: Request, roots: tuple[Any, ...], decisions: Decisions) -> Sta
             if failure.region is None or decisions.retreats[failure.region] >= 2:
                 follows = first is not None and "unroll" in str(failure)
                 raise compile_error(
-                    f"{first} {failure}" if follows else str(failure), (first if follows else failure).site
-                ) from None  # type: ignore[union-attr]
+                    f"{first} {failure}" if follows else str(failure), (first or failure if follows else failure).site
+                ) from None
             first = first or failure
             decisions.retreats[failure.region] += 1
         except Exception as error:
-            reason = (
-                "The function raises an exception."
-                if isinstance(error, Raised)
-                else f"This cannot be compiled ({type(error).__name__}: {str(error).splitlines()[-2] if isinstance(error, PullbackError) else error})."
-            )
+            lines = str(error).splitlines() or [""]
+            cause = f"{type(error).__name__}: {lines[-2] if isinstance(error, PullbackError) else lines[0]}"
+            reason = "The function raises here." if isinstance(error, Raised) else f"This cannot be compiled ({cause})."
             raise compile_error(reason, context.trace.builder.site) from error  # it may be the user's own
         finally:
             current_trace.reset(token)
-    raise compile_error(f"{first} Too many of its loops and branches need special treatment.", first and first.site)
+    raise compile_error(
+        f"{first} Too many of its loops and branches need special treatment.", first.site if first else None
+    )
 
 
 def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> StagedCall:

@@ -155,7 +155,7 @@ class Staging(Trace):
         count.bounds, count.name = (0, None), "count"
         for place in places:
             place.shape = (count,)
-        return places
+        return [*places]
 
     def apply_discrete(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         if function in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from):  # these read only a shape

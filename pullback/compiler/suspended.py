@@ -85,7 +85,8 @@ class Resumption:
 
 
 _NOT_REPEATABLE = (
-    "The derivative is NaN, and the function draws random numbers or calls a primitive, so it cannot be run again to find out why.\n"
+    "The derivative is NaN, and the function draws random numbers or calls a primitive, "
+    "so it cannot be run again to find out why.\n"
     'Use engine="closures".'
 )
 
@@ -93,8 +94,8 @@ _NOT_REPEATABLE = (
 class Suspended:
     """The `Linearization` that compiled code gives. It goes one way only."""
 
-    def __init__(self, point: Point, value: Any, resumption: Resumption) -> None:
-        self.point, self.value, self.resumption = point, value, resumption
+    def __init__(self, point: Point, value: Any, resumption: Resumption, take_care: Callable[[], None]) -> None:
+        self.point, self.value, self.resumption, self.take_care = point, value, resumption, take_care
         self.structure = result_structure(value, point.function)
         self.outputs = [*map(as_real, leaves_of(self.structure, value))]
 
@@ -108,12 +109,15 @@ class Suspended:
                 return [*map(shaped_like, found, targets)]
         recording, file, sites = self.resumption.recorded(self.point.leaves)
         try:
-            return [*map(shaped_like, getattr(recording, way)(seeds), targets)]
+            found = getattr(recording, way)(seeds)
         except PullbackError as error:
             line, _, rest = str(error).partition("\n")
             if line.startswith(file) and (site := sites[int(line[len(file) :].split(":")[1]) - 1]):
                 error.args = (f"{site}\n{rest}",)
             raise
+        if recording.was_careful and way == "pull":
+            self.take_care()
+        return [*map(shaped_like, found, targets)]
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         return self._resumed(cotangents, self.outputs, self.point.leaves, "pull")

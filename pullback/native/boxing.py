@@ -1,7 +1,6 @@
 """Values with no native form, such as complex ones, stay Python objects that calls into Python hand on."""
 
 import functools
-import operator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from ..compiler import ir
 from ..compiler.builder import value_of
 from ..compiler.ir import Block, Instr, Program, Type, Var, type_of
 from ..rules.op import Op
+from ..rules.ufuncs import store
 from .code import is_supported
 
 _BOX = Type((), ir.OBJECT)
@@ -35,7 +35,7 @@ def _evaluated(op: Op, *args: Any, **params: Any) -> Any:
         return part.item() if params["weak"] else part
     if op in (ir.STORE, ir.ADD):
         target, index, value = args[0], settings["index"] or ..., args[1]
-        (operator.setitem if op is ir.STORE else np.add.at)(target, index, np.broadcast_to(value, target[index].shape))
+        store(target, index, value, accumulate=op is ir.ADD)
         return ()
     return op.evaluate(*args, **settings)
 

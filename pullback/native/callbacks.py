@@ -42,7 +42,7 @@ class Callback:
             return args[0].defer(self.params["action"], *args[1:])  # type: ignore[no-any-return]
         with np.errstate(all="ignore"):
             if instr.op is matmul:
-                np.matmul(*args, out=values[instr.outs[0]])
+                np.matmul(args[0], args[1], out=values[instr.outs[0]])
                 return None
             result = instr.op.evaluate(*args, **{k: ir.map_vars(values.__getitem__, v) for k, v in self.params.items()})
         for out, part in zip(instr.outs, result if "unpacks" in instr.params else [result], strict=True):

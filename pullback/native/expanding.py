@@ -177,7 +177,7 @@ class Expansion(Replay):
 
     def _nonzero(self, mask: Var) -> list[Atom]:
         builder, trace = self.builder, self.trace
-        flat = np.reshape(trace.wrap(mask), -1)
+        flat: Array = np.reshape(trace.wrap(mask), -1)
         size = flat._extents[0]
         places, count = builder.cell(Type((size,), ir.INT)), builder.cell(Type((), ir.INT, True))
         count.bounds = (0, size)
@@ -187,7 +187,7 @@ class Expansion(Replay):
         builder.store(count, trace.atom(trace.wrap(builder.load(count)) + flat[trace.wrap(i)]))
         builder.loop(builder.close(), size, 1)
         found = builder.load(count)
-        rest, indices = trace.wrap(builder.load(places, (Span(0, found),))), []
+        rest, indices = trace.wrap(builder.load(places, (Span(0, found),))), list[Array]()
         for extent in trace.wrap_all(mask.shape[:0:-1]):
             rest, indices = rest // extent, [rest % extent, *indices]
         return [found, *map(trace.atom, [rest, *indices])]

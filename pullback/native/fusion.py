@@ -13,7 +13,7 @@ from typing import Any
 
 from ..compiler import ir
 from ..compiler.integers import equal, same_shape
-from ..compiler.ir import Atom, Block, Instr, Var, has_arrays, type_of
+from ..compiler.ir import Atom, Block, Index, Instr, Var, has_arrays, type_of
 from ..compiler.linearization import NOT_A_NUMBER
 from ..compiler.typing_ import REDUCTIONS, Typer, static_size
 from ..rules import shaping
@@ -69,7 +69,7 @@ class Group:
 
 def _row_of(instr: Instr) -> int | None:
     """For a store into one row of a cell, its number."""
-    index = instr.params["index"] if instr.op is ir.STORE else ()
+    index: Index = instr.params["index"] if instr.op is ir.STORE else ()
     return index[0] if len(index) > 1 and type(index[0]) is int and index[0] >= 0 and not has_arrays(index) else None
 
 
@@ -151,7 +151,7 @@ class Plan:
                     if last < at or var not in self.lazy:
                         del reading[var]
                     elif cell in cells:
-                        index = instr.params.get("index")
+                        index = instr.params.get("index", ())
                         is_in_place = (
                             last == at and not instr.blocks and cells[cell] == {index} and not has_arrays(index)
                         )

@@ -179,7 +179,7 @@ class Graph:
     def _padded(self, instr: Instr, where: Where, guard: Guard) -> Node:
         ranges, inner = list(guard), []
         for at, span, extent in zip(where, instr.params["index"], instr.outs[0].shape):
-            inner.append(at._replace(offset=at.offset - span.start))  # type: ignore[operator]
+            inner.append(at._replace(offset=at.offset - span.start))
             if span.count < extent:
                 ranges.append((at.axis, span.start, span.start + span.count))  # type: ignore[arg-type]
         guard, dtype = tuple(ranges), instr.outs[0].dtype
@@ -190,7 +190,7 @@ class Graph:
         index: Index = instr.params["index"]
         if not index:
             return where
-        rest, gathered = list(where), ()
+        rest, gathered = list(where), where[:0]
         if has_arrays(index):
             start = gathered_axis(index)
             count = max(len(item.shape) for item in index if type(item) is Var)

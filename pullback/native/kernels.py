@@ -139,7 +139,7 @@ class Kernel:
         key = (node, *(point.get(axis) for axis in node.axes))
         if (found := self.values.get(key)) is None:
             found = self.values[key] = self._computed(node, point, self._lanes(point, node.axes))
-        return found if lanes in (None, found.lanes) else self._once(self.code.splat, found, lanes)  # type: ignore[no-any-return]
+        return found if lanes in (None, found.lanes) else self._once(self.code.splat, found, lanes)
 
     def _computed(self, node: Node, point: Point, lanes: int) -> Value:
         code = self.code
@@ -153,7 +153,8 @@ class Kernel:
         if node.kind == "convert":
             return elements.converted(code, args[0], node.dtype)
         if node.kind == "position":
-            return checked_position(code, args[0], *node.detail, self._mask(point, lanes, node.guard))
+            extent, site = node.detail
+            return checked_position(code, args[0], extent, site, self._mask(point, lanes, node.guard))
         mask = self._mask(point, lanes, node.guard, with_tail=False)
         return args[0] if mask is None or node.children[0].kind == "load" else code.select(mask, args[0], 0)
 

@@ -128,12 +128,9 @@ class Lowering:
 
     def _is_in_place(self, store: Instr) -> bool:
         cell, value = store.args
-        source = self._origin(value) if type(value) is Var else None
-        return (
-            self.destinations.get(source) is cell
-            and source in self.memories
-            and self.memories[source].pointer == self.memories[cell].pointer
-        )  # type: ignore[arg-type]
+        if type(value) is not Var or self.destinations.get(source := self._origin(value)) is not cell:
+            return False
+        return source in self.memories and self.memories[source].pointer == self.memories[cell].pointer
 
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args

@@ -18,8 +18,8 @@ Require = Callable[[Array], None]
 
 
 def _rows(a: Array) -> Rows:
-    entry = (lambda i, j: a[..., i, j]) if a.ndim > 2 else (lambda i, j: a[i, j])
-    return [[entry(i, j) for j in range(a.shape[-1])] for i in range(a.shape[-2])]
+    stack = (...,) * (a.ndim > 2)
+    return [[a[*stack, i, j] for j in range(a.shape[-1])] for i in range(a.shape[-2])]
 
 
 def _matrix(rows: Rows) -> Array:
@@ -30,7 +30,8 @@ def _matrix(rows: Rows) -> Array:
 
 
 def _choose(condition: Array, a: Array, b: Array) -> Array:
-    return np.where(condition, a, b)[()]
+    chosen: Array = np.where(condition, a, b)
+    return chosen[()]
 
 
 def _eliminated(a: Array, right: Rows | None = None) -> tuple[Rows, Array]:

@@ -71,7 +71,7 @@ class Nest:
 
             def is_sweep(place: Place, outer: int = outer, inner: int = inner, extent: Int = extent) -> bool:
                 a, b = place.strides[outer], place.strides[inner]
-                return a == b == 0 or (b == 1 and a == extent) or (type(b) is type(extent) is int and a == b * extent)  # type: ignore[operator]
+                return a == b == 0 or (b == 1 and a == extent) or (type(b) is type(extent) is int and a == b * extent)
 
             if not guarded & {outer, inner} and all(map(is_sweep, places)):
                 self.extents[inner], self.extents[outer] = self.code.mul(self.extents[outer], extent), 1

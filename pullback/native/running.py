@@ -91,11 +91,11 @@ def lowered(program: Program, width: int) -> Lowered:
         stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
     lowering.block([*program.body, *stores])
     workspace.release_large_slots()
-    for number, fault in enumerate([None, *code.faults]):
+    for status, fault in enumerate([None, *code.faults]):
         if fault is not None:
             code.do(f"{code.faults[fault]}:")
         is_raised = fault is not None and fault[0] == PYTHON_RAISED
-        code.do(f"ret ptr {'null' if is_raised else code.call('ptr', 'PyLong_FromLongLong', f'i64 {number}')}")
+        code.do(f"ret ptr {'null' if is_raised else code.call('ptr', 'PyLong_FromLongLong', f'i64 {status}')}")
     text = f"{code.module.text()}\n{_HEADER} {{\nstart:\n{code.text()}\n}}\n{_METADATA}\n"
     calls = len(re.findall(rf"call [^@]*@({'|'.join(VECTORISED)})_", text))
     text += f"attributes #0 = {{ {'alwaysinline' if calls <= MOST_INLINED else 'noinline'} nounwind memory(none) }}\n"

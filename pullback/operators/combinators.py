@@ -109,10 +109,10 @@ class Parallel(Combinator):
             raise bad_input(f"parallel has {len(self.parts)} parts.", "Give it a tuple with one input for each.")
         return zip(self.parts, inputs)
 
-    def __call__(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def __call__(self, /, *args: Any) -> Any:
         return tuple(reach(part)(x) for part, x in self._paired(args))
 
-    def with_pullback(self, /, *args: Any) -> tuple[Any, Pullback]:  # type: ignore[override]
+    def with_pullback(self, /, *args: Any) -> tuple[Any, Pullback]:
         values, pullbacks = zip(*(_with_pullback(part, x) for part, x in self._paired(args)))
         return values, functools.partial(self._shares, pullbacks)
 

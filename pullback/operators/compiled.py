@@ -1,6 +1,7 @@
 """Compiling one version of an operator. This module, and the compiler with it, is imported on first use."""
 
 import importlib.util
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 from ..compiler import ir
 from ..compiler.entry import Runner, make_entry, source_runner
 from ..compiler.frontend.context import Decisions
+from ..compiler.frontend.sequences import OUTGROWN
 from ..compiler.linearization import NOT_A_NUMBER
 from ..compiler.staged_call import Request, StagedCall, compile_error, stage
 from ..compiler.staging import ASSUMED
 from ..compiler.suspended import Suspended, suspended_runner
 from ..errors import CompileError, Site, message
 from ..values.point import Point
-from .outcomes import MISS, Entry, Failed
+from .outcomes import MISS, Entry, Failed, NotYet
 
+LONG_PROGRAM = 2000  # instructions; "auto" waits longer before it makes machine code of more
+WORK_PER_INSTRUCTION = 200
+MAX_ROOM = 1 << 24
 INSTALL_FAST = 'Install llvmlite: pip install ".[fast]" in a clone of pullback, or pip install llvmlite.'
 
 
@@ -42,6 +47,9 @@ class Version:
     def met_change(self, failure: Failed) -> bool:
         return self.reason(failure) == ASSUMED
 
+    def needs_room(self, failure: Failed) -> bool:
+        return self.reason(failure) == OUTGROWN
+
     def cannot_run(self, failure: Failed) -> CompileError:
         site = getattr(failure.__cause__, "site", None) or self.sites.get(self.reason(failure))
         return compile_error(f"Compiled code cannot take this call: {self.reason(failure)}.", site)
@@ -50,19 +58,32 @@ class Version:
 class Compiler:
     """Compiles versions of one operator on one function, learning from each attempt."""
 
-    def __init__(self, compute: Callable[..., Any], wrt: Any) -> None:
-        self.compute, self.wrt, self.decisions = compute, wrt, Decisions()
+    def __init__(self, compute: Callable[..., Any], wrt: Any, take_care: Callable[[], None]) -> None:
+        self.compute, self.wrt, self.decisions, self.take_care = compute, wrt, Decisions(), take_care
+
+    def make_room(self) -> bool:
+        """Provide for longer lists from now on, unless they look endless."""
+        self.decisions.room *= 4
+        return self.decisions.room <= MAX_ROOM
 
     def staged(self, roots: tuple[Any, ...], is_careful: bool) -> StagedCall:
         return stage(
             Request(self.compute, self.wrt, getattr(self.compute, "suspends", None), is_careful), roots, self.decisions
         )
 
-    def version(self, roots: tuple[Any, ...], engine: str, is_careful: bool) -> Version:
+    def version(self, roots: tuple[Any, ...], engine: str, is_careful: bool, work_done: float = math.inf) -> Version:
         if engine == "native" and not has_llvm():
             raise CompileError(message('The "native" engine needs llvmlite.', INSTALL_FAST))
         engine = engine if engine != "auto" else "native" if has_llvm() else "source"
         call, calls = self.staged(roots, is_careful), list[tuple[Site | None, str]]()
+
+        instrs = [*ir.walk(call.program.body)]
+        if (
+            engine == "native"
+            and len(instrs) > LONG_PROGRAM
+            and work_done < (needed := WORK_PER_INSTRUCTION * len(instrs))
+        ):
+            raise NotYet(needed - work_done)
 
         def native_runner(program: ir.Program) -> Runner:
             from ..native.running import compile_natively
@@ -77,7 +98,6 @@ class Compiler:
                 entry = make_entry(call, make_runner(call.program), MISS, Failed, False)
         except ir.CannotStage as failure:
             raise compile_error(str(failure), failure.site) from None
-        instrs = [*ir.walk(call.program.body)]
         sites = {instr.params["reason"]: instr.site for instr in instrs if instr.op is ir.CHECK}
         return Version(
             entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), is_careful, calls, sites
@@ -88,6 +108,9 @@ class Compiler:
             found = entry(function, args, kwargs, options)
             if found is MISS:
                 return MISS
-            return self.compute(lambda point: Suspended(point, *found), Point(function, args, kwargs, self.wrt))
+            return self.compute(
+                lambda point: Suspended(point, found[0], found[1], self.take_care),
+                Point(function, args, kwargs, self.wrt),
+            )
 
         return resuming

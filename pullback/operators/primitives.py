@@ -95,7 +95,8 @@ class Primitive(Wraps, Composable):
             try:
                 found = tangent_leaves(structure, likes, parts[: len(args)], f"The cotangent that {self.name} returns")
             except PullbackError as error:
-                raise self.error(*str(error).splitlines()[-2:]) from None
+                *_, cause, remedy = str(error).splitlines()
+                raise self.error(cause, remedy) from None
             cotangents = _filled(structure, args, likes, found)
             return cotangents[0] if len(args) == 1 else cotangents
 

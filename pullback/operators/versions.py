@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import warnings
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from ..closures.recording import Recording
 from ..errors import CompileError, name_of
 from ..values.point import Point, Wrt
 from ..values.trees import leaves_of, structure_of
-from .outcomes import MISS, Entry, Failed
+from .outcomes import MISS, Entry, Failed, NotYet
 
 if TYPE_CHECKING:
     from .compiled import Compiler, Version
@@ -44,7 +45,7 @@ class Versions:
     def compiler(self) -> Compiler:
         from .compiled import Compiler
 
-        self._compiler = self._compiler or Compiler(self.compute, self.wrt)
+        self._compiler = self._compiler or Compiler(self.compute, self.wrt, self._take_care)
         return self._compiler
 
     def _keep(self, versions: list[Version]) -> None:
@@ -63,15 +64,22 @@ class Versions:
         self.work += WORK_OF_A_CALL + sum(
             r.sweeps * (r.work[0] + r.work[1] // ELEMENTS_PER_OPERATION) for r in recordings
         )
-        if any(recording.was_careful for recording in recordings) and not self.wants_care:
+        if any(recording.was_careful for recording in recordings):
+            self._take_care()
+        return result
+
+    def _take_care(self) -> None:
+        if not self.wants_care:
             self.wants_care = True
             self._keep([])
-        return result
 
     def after_failure(self, roots: Roots, entry: Entry, failure: Failed) -> Any:
         """If a value that was assumed has changed, another version may apply. If not, closures say what happens."""
         versions = self.versions
         at = next((i for i, version in enumerate(versions) if version.entry is entry), None)
+        if at is not None and versions[at].needs_room(failure) and self.compiler.make_room():
+            self._keep(versions[:at] + versions[at + 1 :])
+            return self._compiled_anew(roots)
         if at is None or not versions[at].met_change(failure):
             return self.on_closures(roots)
         for version in versions[at + 1 :]:
@@ -86,10 +94,18 @@ class Versions:
     def after_miss(self, roots: Roots) -> Any:
         if self.engine == "closures" or (self.engine == "auto" and self.work < self.work_needed):
             return self.on_closures(roots)
-        self.work, self.work_needed = 0, 2 * self.work_needed  # so that compiling never dominates
+        self.work_needed = 2 * max(self.work, self.work_needed)  # so that compiling never dominates
+        return self._compiled_anew(roots)
+
+    def _compiled_anew(self, roots: Roots) -> Any:
         try:
             with _compiling:
-                version = self.compiler.version(roots, self.engine, self.wants_care)
+                version = self.compiler.version(
+                    roots, self.engine, self.wants_care, self.work if self.engine == "auto" else math.inf
+                )
+        except NotYet as wait:
+            self.work_needed = self.work + wait.args[0]
+            return self.on_closures(roots)
         except CompileError as error:
             return self._refused(roots, error)
         return self._first_run(roots, version)
@@ -102,7 +118,7 @@ class Versions:
             if version.is_pure:
                 version.entry(*roots)
         except Failed as failure:
-            if not version.met_nan(failure):
+            if not (version.met_nan(failure) or version.needs_room(failure)):
                 raise version.cannot_run(failure) from None
         return version
 
@@ -131,6 +147,8 @@ class Versions:
                 return expected
             self._keep([version, *self.versions])
             return result
+        if version.needs_room(failed) and self.compiler.make_room():
+            return self._compiled_anew(roots)
         if version.met_nan(failed):
             self._keep([version, *self.versions])
             return self.on_closures(roots)

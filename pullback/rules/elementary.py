@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .op import Array, dtype_of, operand, refuse
+from .op import Array, Op, dtype_of, operand, refuse
 from .table import defines, elementwise, on_values
 
 LN2, LN10 = math.log(2.0), math.log(10.0)
@@ -46,6 +46,8 @@ elementwise(np.fmod, lambda g, y, a, b: g, lambda g, y, a, b: -g * np.rint((a - 
 elementwise(np.ldexp, lambda g, y, x, n: np.ldexp(g, n), None)
 elementwise(np.heaviside, None, lambda g, y, x, at_zero: np.where(x == 0, g, 0), selects=True)
 elementwise(np.nextafter, lambda g, y, a, b: g, None)
+_convert: Any
+_step: Any
 for _convert in (np.deg2rad, np.radians):
     elementwise(_convert, lambda g, y, x: g * (math.pi / 180))
 for _convert in (np.rad2deg, np.degrees):
@@ -69,8 +71,8 @@ def sigmoid(x: Array) -> Array:
     return np.where(x >= 0, 1, decay) / (1 + decay)
 
 
-sech_squared_op = elementwise(sech_squared, lambda g, y, x: -2 * g * y * np.tanh(x))
-sigmoid_op = elementwise(sigmoid, lambda g, y, x: g * y * sigmoid_op(-x))
+sech_squared_op: Op = elementwise(sech_squared, lambda g, y, x: -2 * g * y * np.tanh(x))
+sigmoid_op: Op = elementwise(sigmoid, lambda g, y, x: g * y * sigmoid_op(-x))
 
 elementwise(np.logaddexp, lambda g, y, a, b: g * sigmoid_op(a - b), lambda g, y, a, b: g * sigmoid_op(b - a))
 elementwise(

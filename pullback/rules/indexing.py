@@ -40,7 +40,8 @@ def surviving_writes(shape: Shape, index: Any) -> Array:
         places = np.ravel_multi_index(parts, shape[: len(parts)], mode="wrap")
         rest = shape[len(parts) :]
     else:
-        places = np.ravel_multi_index([np.broadcast_to(i, shape)[index] for i in np.indices(shape, sparse=True)], shape)
+        grids: Any = np.indices(shape, sparse=True)
+        places = np.ravel_multi_index([np.broadcast_to(grid, shape)[index] for grid in grids], shape)
         rest = ()
     survives = np.zeros(places.size, bool)
     survives[places.size - 1 - np.unique(places.ravel()[::-1], return_index=True)[1]] = True

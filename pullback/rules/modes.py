@@ -124,7 +124,8 @@ def push_carefully(
         probes = [pair and probe(pair[1], pair[0]) for pair in tangents]
         tangent = push(op, [pair and pair[0] for pair in tangents], y, args, params, transpose)
         return tangent, np.isnan(push(op, probes, y, args, params, transpose))
-    total, reached = zeros_for(y), np.False_
+    total = zeros_for(y)
+    reached: Array = np.False_
     for i, pair in enumerate(tangents):
         if pair is not None and differentiates(op, i):
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -74,6 +74,11 @@ class Numeric(Tracer):
     __array_priority__ = 1000.0
     __pandas_priority__ = 5000
     __iter__: Any = None  # or Python would iterate over a number by indexing, and find it empty
+
+    if TYPE_CHECKING:  # the operators are attached below
+
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs and ufunc not in DEFINITIONS and (op := UFUNC_OPS.get(ufunc)):

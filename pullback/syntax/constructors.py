@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 
@@ -13,6 +13,11 @@ def has_generated_init(kind: type) -> bool:
         and type(init) is FunctionType
         and init.__code__.co_filename.startswith("<string")
     )
+
+
+def has_plain_setattr(value: object) -> bool:
+    setter: Any = type(value).__setattr__
+    return setter is object.__setattr__ or setter is SimpleNamespace.__setattr__
 
 
 def construct(reach: Callable[[Any], Any], kind: Any, /, *args: Any, **kwargs: Any) -> Any:

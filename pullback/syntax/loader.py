@@ -87,7 +87,8 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
 
 def compile_quietly(tree: ast.Module, file: str, flags: int) -> CodeType:
     with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # the user has seen these already
-        return compile(tree, file, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        code: CodeType = compile(tree, file, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return code
 
 
 class _File:

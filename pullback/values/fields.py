@@ -79,7 +79,7 @@ def combine(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     if isinstance(first, dict):
         return {key: combine(function, first[key], *(other[key] for other in others)) for key in first}
     parts = [combine(function, *group) for group in zip(first, *others)]
-    return type(first)._make(parts) if hasattr(first, "_make") else type(first)(parts)  # type: ignore[attr-defined]
+    return type(first)._make(parts) if hasattr(first, "_make") else type(first)(parts)
 
 
 class TangentVector:

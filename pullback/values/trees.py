@@ -130,7 +130,7 @@ def tangent_from(structure: Structure, value: Any, leaves: Iterator[Any]) -> Any
 
 def tangent_leaves(structure: Structure, likes: Iterable[Array], tangent: Any, what: str) -> list[Array | None]:
     """The leaves of a tangent that the user gave, checked against the leaves `likes`. None stands for zero."""
-    expected, found = iter(likes), []
+    expected, found = iter(likes), list[Array | None]()
 
     def mismatch(path: str, problem: str) -> Exception:
         return bad_input(f"{what}{path and f' at {path}'} {problem}.", "Give it the structure and shape of its value.")

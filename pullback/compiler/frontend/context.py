@@ -17,6 +17,7 @@ class Decisions:
     retreats: Counter[Any] = field(default_factory=Counter)  # by loop: 1 peels a turn, 2 unrolls; by branch: 1 assumes
     integers: dict[Any, set[int]] = field(default_factory=lambda: defaultdict(set))  # the values seen at each path
     dynamic: set[Any] = field(default_factory=set)  # the paths of integers that are read at run time
+    room: int = 256  # the turns provided for where a list grows in a loop of unknown length
     sinks: set[str] = field(default_factory=set)  # the paths of lists that are only appended to
     kept: set[str] = field(default_factory=set)  # the paths at which a call leaves computed numbers
     extents_move: bool = True  # whether an extent that keeps changing may be read at run time

@@ -121,8 +121,10 @@ class Effects:
             return leaf(self.outside.object_input(origin))
         if isinstance(value, Staged | np.ndarray):
             return leaf(self.trace.atom(value), np.array if isinstance(value, np.ndarray) else lambda x: x)
+        if type(value) is StagedList and (packing := value.packing):
+            return leaf(self.trace.atom(value), lambda rows: [*map(packing, rows)])
         if type(value) is StagedList:
-            return leaf(self.trace.atom(value), np.ndarray.tolist if value.weak else lambda rows: [*np.array(rows)])
+            return leaf(self.trace.atom(value), lambda rows: rows.tolist() if value.weak else [*np.array(rows)])
         if type(value) is Deferred:
             call, args, kwargs = value.function, self._builder(value.args, leaves), self._builder(value.kwargs, leaves)
             return lambda given: call(*args(given), **kwargs(given))
@@ -173,13 +175,15 @@ class Effects:
             method, lambda owner, *args, **kwargs: getattr(owner, method)(*args, **kwargs), owner, *args, **kwargs
         )
 
-    def draw(self, name: str, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Random numbers from a generator outside."""
-        if method in ("shuffle", "seed", "set_state", "spawn") or "out" in kwargs:
-            raise CannotStage(f"A random generator's {method} changes an argument or the generator itself.")
+    def generator(self, name: str) -> Any:
+        """A random generator from outside, whose state the log can restore."""
         self._log()
         self.generators += [name] * (name not in self.generators)
-        rng = self.trace.wrap(self.outside.object_input(name))
+        return self.trace.wrap(self.outside.object_input(name))
+
+    def draw(self, rng: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if method in ("shuffle", "seed", "set_state", "spawn") or "out" in kwargs:
+            raise CannotStage(f"A random generator's {method} changes an argument or the generator itself.")
         return self.trace.call_at_run_time(_draw, (rng, method, *args), kwargs, "closure")
 
     def finish(self) -> None:

@@ -239,7 +239,7 @@ class Expressions(Objects):
         return self.call(function, args, self._keywords(node, frame))
 
     def _keywords(self, node: ast.Call, frame: Frame) -> dict[str, Any]:
-        pairs = []
+        pairs: list[tuple[str, Any]] = []
         for keyword in node.keywords:
             value = self.value(keyword.value, frame)
             pairs += (

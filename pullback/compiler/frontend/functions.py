@@ -42,7 +42,7 @@ def names_of(node: ast.AST) -> tuple[frozenset[str], frozenset[str]]:
     if isinstance(node, COMPREHENSIONS):
         targets = (part for loop in node.generators for part in ast.walk(loop.target))
         return frozenset(part.id for part in targets if isinstance(part, ast.Name)), frozenset()
-    local, outer, declared, hidden = set(), set(), set(), set()
+    local, outer, declared, hidden = set[str](), set[str](), set[str](), set[ast.AST]()
     for part in own_nodes(node):
         if isinstance(part, ast.comprehension):
             hidden.update(ast.walk(part.target))

@@ -6,7 +6,9 @@ import bisect
 import copy
 import functools
 import inspect
+import itertools
 import logging
+import math
 import operator
 import warnings
 from collections import deque
@@ -18,20 +20,20 @@ import numpy as np
 
 from ...errors import name_of
 from ...rules import scalars
-from ...rules.op import Tracer, Wrapper, operand
+from ...rules.op import Op, Tracer, Wrapper, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
 from ...values.trees import leaves_of, structure_of
-from ..ir import ALIAS, CannotStage, type_of
+from ..ir import ALIAS, OBJECT, CannotStage, Type, type_of
 from ..staged import Staged, StagedArray
 from ..staging import NUMERIC
 from .branches import branch
 from .context import Restart
 from .effects import Deferred
 from .functions import Function, Generator
-from .heap import MISSING, Place, Variables
+from .heap import MISSING, Place, Region, Variables
 from .objects import Objects, is_staged
-from .outside import BoundOutside, CacheWrapper, Outsider, Sink
+from .outside import BoundOutside, CacheWrapper, Outsider, Sink, Table
 from .sequences import StagedList, Turns, turns_of
 
 _PURE_BUILTINS = frozenset(
@@ -68,16 +70,22 @@ def _is_impure(function: Any, definition: Definition | None, args: Any, kwargs: 
     return definition is None and name.startswith(_IMPURE_NUMPY) and name not in ("setdiff1d", "setxor1d")
 
 
+def _giving(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
 class Library:
     def __init__(self, objects: Objects) -> None:
         self.objects, self.context, self.trace, self.heap = objects, objects.context, objects.trace, objects.heap
         self.effects = objects.effects
+        self.generators: dict[int, Any] = {}
         self.special: dict[Any, Callable[..., Any]] = {
             len: self._len,
             range: self._range,
             zip: self._zip,
             enumerate: self._enumerate,
             reversed: self._reversed,
+            itertools.product: self._product,
             sum: self._sum,
             min: functools.partial(self._extreme, min, "lt"),
             max: functools.partial(self._extreme, max, "gt"),
@@ -249,7 +257,12 @@ class Library:
             return self.effects.emit(name, method, *args, **kwargs)
         if isinstance(owner, _Random):
             if id(owner) not in self.heap.births:  # NumPy's global generator
-                return self.effects.draw(self.objects.outside.constant(owner), name, args, kwargs)
+                return self.effects.draw(
+                    self.effects.generator(self.objects.outside.constant(owner)), name, args, kwargs
+                )
+            regions = self.heap.younger_regions(owner)
+            if id(owner) in self.generators or (regions and not is_staged((args, kwargs))):
+                return self.effects.draw(self._at_run_time(owner, regions), name, args, kwargs)
             self.heap.require_young(owner, "Random numbers are drawn")
             if name == "shuffle" and type(args[0]) is not StagedArray:
                 raise CannotStage("A list is shuffled.")
@@ -267,6 +280,14 @@ class Library:
         ):
             raise CannotStage(f"The method {name} of a {type(owner).__name__} may have side effects.")
         return self._natively(method, args, kwargs)
+
+    def _at_run_time(self, rng: Any, regions: list[Region]) -> Any:
+        """A generator made in the function and drawn from in a loop: each call starts from a copy of it as it is now."""
+        if id(rng) not in self.generators:
+            start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure")
+            (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=regions[0].depth - 1)
+            self.generators[id(rng)] = self.trace.wrap(handle)
+        return self.generators[id(rng)]
 
     def _container_method(self, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, objects = method.__name__, self.objects
@@ -287,7 +308,7 @@ class Library:
 
     def _outside_method(self, owner: Outsider, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(owner._real, _Random):
-            return self.effects.draw(owner._name, name, args, kwargs)
+            return self.effects.draw(self.effects.generator(owner._name), name, args, kwargs)
         if (
             type(owner) is Sink
             and name in ("append", "extend")
@@ -295,6 +316,8 @@ class Library:
             and hasattr(owner._real, "flush")
         ):
             return self.effects.call_method(owner, name, args, kwargs)
+        if type(owner) is Table and name == "to_numpy" and not is_staged((args, kwargs)):
+            return owner._read(f".to_numpy(*{owner._outside.constant(args)}, **{owner._outside.constant(kwargs)})")
         return owner._refuse()
 
     def _cached(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -313,6 +336,8 @@ class Library:
     def _len(self, value: Any) -> Any:
         if method := self.objects.special(value, "__len__"):
             return self.objects.call(method)
+        if type(value) is Table:
+            return value._read(".__len__()")
         if type(value) is Sink:
             raise CannotStage("A list outside is both appended to and read.")
         if type(value) is StagedArray and value.ndim:
@@ -345,17 +370,33 @@ class Library:
         if type(iterable) is Generator:
             count = Place(self.heap.born(Variables(count=start)), "count")
 
-            def numbered(receive: Callable[[Any], None], item: Any) -> None:
-                self.heap.write(count, (number := count.get()) + 1)
-                receive((number, item))
+            def number(receive: Callable[[Any], None], item: Any) -> None:
+                self.heap.write(count, (position := count.get()) + 1)
+                receive((position, item))
 
-            return self.heap.born(Generator(lambda receive: iterable.feed(functools.partial(numbered, receive))))
+            return self.heap.born(Generator(lambda receive: iterable.feed(functools.partial(number, receive))))
         turns = turns_of(self.context, iterable)
         if turns is None:
             return self.heap.born(enumerate(self.objects.iterate(iterable), start))
         numbered = Turns(start, start + turns.taken().count, 1, lambda i: (i, turns.nth(i - start))).once()
         numbered.is_checkpointed = turns.is_checkpointed
         return numbered
+
+    def _product(self, *iterables: Any, repeat: int = 1) -> Any:
+        parts = [
+            turns_of(self.context, iterable) if type(iterable) in (range, Turns) else None for iterable in iterables
+        ]
+        if not parts or None in parts:
+            return self.heap.born(itertools.product(*map(self.objects.iterate, iterables), repeat=repeat))
+        turns = [part.taken() for part in parts if part is not None] * repeat
+
+        def item(i: Any) -> tuple[Any, ...]:
+            items = []
+            for part in turns[:0:-1]:
+                i, items = i // part.count, [part.nth(i % part.count), *items]
+            return turns[0].nth(i), *items
+
+        return Turns(0, math.prod(part.count for part in turns), 1, item).once()
 
     def _reversed(self, iterable: Any) -> Any:
         turns = turns_of(self.context, iterable)
@@ -369,7 +410,8 @@ class Library:
 
     @staticmethod
     def _as_array(iterable: Any) -> Any:
-        return operand(iterable) if type(iterable) in (StagedArray, StagedList) else None
+        is_rows = type(iterable) is StagedArray or (type(iterable) is StagedList and iterable.packing is None)
+        return operand(iterable) if is_rows else None
 
     def _sum(self, terms: Iterable[Any], /, start: Any = 0) -> Any:
         if (array := self._as_array(terms)) is not None:
@@ -388,9 +430,7 @@ class Library:
         best, *others = ((item if key is None else objects.call(key, [item]), item) for item in items)
         for other in others:
             wins = objects.truth(objects.binary(beats, other[0], best[0]))
-            best = branch(
-                self.context, (builtin, self.trace.builder.site), wins, lambda new=other: new, lambda old=best: old
-            )  # type: ignore[misc]
+            best = branch(self.context, (builtin, self.trace.builder.site), wins, *map(_giving, (other, best)))
         return best[1]
 
     def _quantifier(self, is_all: bool, iterable: Any) -> Any:

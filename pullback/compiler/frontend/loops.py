@@ -136,7 +136,8 @@ class Loop:
         def value_of(leaf: _Leaf) -> Atom:
             if leaf.stride is None:
                 return self.builder.load(leaf.cell)
-            done = self.builder.affine(*((index, self.start) if self.step > 0 else (self.start, index)), -1)
+            later, earlier = (index, self.start) if self.step > 0 else (self.start, index)
+            done = self.builder.affine(later, earlier, -1)
             return self._counted(
                 leaf, done if abs(self.step) == 1 else self.builder.emit(OPERATORS["floordiv"], (done, abs(self.step)))
             )

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
+from ...syntax.constructors import has_plain_setattr
 from ...syntax.loader import is_opaque, source_of
 from ..ir import CannotStage
 from ..layouts import layout_of
@@ -21,7 +23,7 @@ from .context import Context
 from .effects import Deferred, Effects
 from .functions import Function, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
-from .outside import BoundOutside, Module, Namespace, Outside, Outsider
+from .outside import BoundOutside, Module, Namespace, Outside, Outsider, Table
 from .sequences import StagedList, Turns, is_table, table_of
 
 ATTRIBUTES = "{}.{}"
@@ -82,10 +84,15 @@ class Objects:
         regions = self.heap.younger_regions(items)
         loop = next((region for region in regions if region.is_loop), None)
         is_touched = any(identity[0] == id(items) for region in regions for identity in region.earlier)
-        if loop is None or is_touched or (items and not is_table(items)) or id(items) in self.outside.origins:
+        if loop is None or is_touched or id(items) in self.outside.origins:
             raise CannotStage("A list is changed in a way that depends on data.", regions[-1].node if regions else None)
         with self.trace.builder.at_depth(loop.depth - 1):
-            table = table_of(self.context, items)
+            empty = table_of(self.context, [])
+            rows = [*map(empty.packed, items)]
+            if items and not (is_table(rows) and len({type(item) in (tuple, list) for item in items}) == 1):
+                raise CannotStage("A list of mixed items is changed in a loop.", regions[-1].node)
+            table = table_of(self.context, rows)
+            table.packing = empty.packing
         self.trace.arrays.surprises.append(loop.depth - 1)
         self.heap.births[id(table)] = table, self.heap.births.get(id(items), (None, 0))[1]
         self.context.tables[id(items)] = items, table
@@ -115,8 +122,10 @@ class Objects:
         if owner is None or is_opaque(owner.__module__) and not hasattr(owner, "__pullback_differentiable__"):
             return MISSING
         held, outside = vars(owner)[name], self.outside
-        if isinstance(held, property | staticmethod | classmethod):
+        if isinstance(held, property | staticmethod | classmethod | functools.cached_property):
             place = f"static_attribute({outside.constant(kind if after is None else owner)}, {name!r})"
+            if isinstance(held, functools.cached_property):
+                return functools.cached_property(outside.load(f"{place}.func"))
             if isinstance(held, property):
                 return property(
                     *(
@@ -149,6 +158,8 @@ class Objects:
             found = owner._namespace._get(name)
         elif type(owner) is Function and owner._name and name not in ("__name__", "__qualname__", "__call__"):
             found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
+        elif type(owner) is Table and (name in ("values", "shape") or not hasattr(type(owner._real), name)):
+            found = owner._read(f".{name}")
         elif isinstance(owner, Outsider):
             found = BoundOutside(owner, name) if callable(getattr(owner._real, name, None)) else owner._refuse()
         elif type(owner) is super:
@@ -170,6 +181,9 @@ class Objects:
         kind = type(owner)
         is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)
         held = MISSING if is_own else self._class_attribute(kind, name)
+        if type(held) is functools.cached_property:
+            self.heap.write(Place(vars(owner), name), value := self.call(held.func, [owner]))
+            return value
         if held is not MISSING:
             return self._bound(held, owner, kind)
         try:
@@ -182,14 +196,11 @@ class Objects:
         if type(owner) is Module:
             return self.write(owner._namespace, name, value)
         if isinstance(owner, type) or (type(owner) is Function and owner._name):
-            holder = self.outside.constant(owner) if isinstance(owner, type) else owner._name
+            holder = self.outside.constant(owner) if isinstance(owner, type) else str(owner._name)
             return self.write(self.outside.namespace(holder, ATTRIBUTES), name, value)
         if isinstance(owner, Staged):
             return self.set_item(owner.flat, slice(None), value) if name == "flat" else setattr(owner, name, value)
-        if isinstance(owner, Outsider) or type(owner).__setattr__ not in (
-            object.__setattr__,
-            SimpleNamespace.__setattr__,
-        ):
+        if isinstance(owner, Outsider) or not has_plain_setattr(owner):
             raise CannotStage(f"An attribute of a {type(getattr(owner, '_real', owner)).__name__} is set.")
         if isinstance(getattr(type(owner), name, None), property):
             self.call(self._class_attribute(type(owner), name).fset, [owner, value])

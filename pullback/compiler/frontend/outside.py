@@ -188,7 +188,7 @@ class Outside:
     def _number(self, value: Any, name: str) -> Any:
         self.require(f"type({name}) is {self.constant(type(value))}")
         if isinstance(value, int | np.integer):
-            if not self._is_dynamic(self.paths[name], int(value)) or abs(value) >= 2**62:
+            if not self._is_dynamic(self.paths[name], int(value)) or abs(int(value)) >= 2**62:
                 self.require(f"{name} == {int(value)}")
                 return value
             self.require(f"abs({name}) < 2**62")
@@ -277,7 +277,8 @@ class Outside:
             return slice(*(self.load(f"{name}.{part}") for part in ("start", "stop", "step")))
         if self._is_plain_object(value):
             return self._instance(value, name)
-        return Outsider(value, name)
+        is_table = kind.__module__.startswith("pandas") and hasattr(kind, "to_numpy")
+        return Table(value, name, self) if is_table else Outsider(value, name)
 
     @staticmethod
     def _is_fixed(value: Any) -> bool:
@@ -296,7 +297,8 @@ class Outside:
     def _is_plain_object(value: Any) -> bool:
         modules = [base.__module__ for base in type(value).__mro__[:-1]]
         is_python = all(not is_opaque(m) or m.partition(".")[0] in ("pullback", "abc", "typing") for m in modules)
-        return bool(modules) and is_python and type(value).__new__ is object.__new__ or type(value) is SimpleNamespace
+        allocate: Any = type(value).__new__
+        return bool(modules) and is_python and allocate is object.__new__ or type(value) is SimpleNamespace
 
     def _sequence(self, value: Any, name: str) -> Any:
         kind = type(value)
@@ -359,6 +361,23 @@ class Outside:
 
 class Sink(Outsider):
     """A list outside that the function appends to."""
+
+
+class Table(Outsider):
+    """A pandas object. The guard takes columns out of it as arrays; nothing is computed on it."""
+
+    def __init__(self, real: Any, name: str, outside: Outside) -> None:
+        super().__init__(real, name)
+        self._outside = outside
+
+    def _read(self, step: str) -> Any:
+        return self._outside.trace.arrays.freeze(
+            self._outside.load(self._name + step), "A column of a table is changed."
+        )
+
+    def __getitem__(self, key: Any) -> Any:
+        is_labels = type(key) is str or (type(key) is list and all(type(part) is str for part in key))
+        return self._read(f"[{key!r}]") if is_labels else self._refuse()
 
 
 class Module(Outsider):

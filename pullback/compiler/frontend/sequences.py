@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .context import Context
 
 SHORT = 8  # a list no longer than this is unrolled rather than made an array
+OUTGROWN = "a list grew longer than was provided for"
 SHARED = "An array that was put in a list inside a loop is changed."
 
 
@@ -60,6 +61,7 @@ class StagedList(Wrapper):
 
     def __init__(self, context: Context, items: Any, length: Any, weak: bool) -> None:
         self.context, self.items, self.length, self.weak = context, items, length, weak
+        self.packing: type | None = None  # tuple or list, if each item is a short one of floats
         self.room: tuple[Any, int, Any] | None = None  # the loop that it grows in, its appends, its rows on entry
 
     def _operand(self) -> Array:
@@ -73,15 +75,35 @@ class StagedList(Wrapper):
 
     def row(self, position: Any) -> Any:
         row = self.items[position]
+        if self.packing is not None:
+            return self._frozen(self.packing(row))
         if row.shape:
             return self.context.trace.arrays.freeze(row.copy(), SHARED, self.room and self.room[0])
         return scalars.item(row) if self.weak else row
+
+    def _frozen(self, item: Any) -> Any:
+        self.context.heap.frozen[id(item)] = item, self.room and self.room[0]
+        return item
+
+    def packed(self, item: Any) -> Any:
+        """An item as a row."""
+        is_record = (
+            type(item) in (tuple, list) and bool(item) and all(number_kind(x) == "f" and not np.ndim(x) for x in item)
+        )
+        packing = type(item) if is_record else None
+        if self.items is None:
+            self.packing = packing
+        if packing is not self.packing:
+            return None  # which no row can hold
+        return self.context.trace.hold(np.stack(self._frozen(item))) if is_record else item
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not slice:
             return self.row(self._position(index))
         part = self._operand()[index]
-        return self.context.heap.born(StagedList(self.context, part.copy(), part.shape[0], self.weak))
+        sliced = StagedList(self.context, part.copy(), part.shape[0], self.weak)
+        sliced.packing = self.packing
+        return self.context.heap.born(sliced)
 
     def __len__(self) -> int:
         return operator.index(self.length)
@@ -136,12 +158,12 @@ class StagedList(Wrapper):
         if type(index) is slice:
             raise CannotStage("A slice of a list that was filled in a loop is assigned.", self.room and self.room[0])
         region = self._outermost_loop() if self.context.heap.younger_regions(self) else self._here()
-        if kind := self._fitted(value, region):
+        if kind := self._fitted(value := self.packed(value), region):
             self._move(region.depth, kind, lambda: self.items.shape[0], lambda: 0)
         self.items[self._position(index)] = value
 
     def append(self, value: Any) -> None:
-        heap, trace = self.context.heap, self.context.trace
+        heap, trace, value = self.context.heap, self.context.trace, self.packed(value)
         if not heap.younger_regions(self):
             kind = self._fitted(value, self._here()) or Type(self.items._extents[1:], self.items.dtype, self.weak)
             self._move(self._here().depth, kind, lambda: self.length, lambda: 1)
@@ -169,6 +191,7 @@ class StagedList(Wrapper):
                     lambda: entry,
                     lambda: sum(math.prod(trace.wrap_all(tuple(turns))) for turns in demands),
                 )
+        trace.builder.check(trace.atom(self.length < self.items.shape[0]), OUTGROWN)
         self.items[self.length] = value
         heap.write(Place(self, "length", True), self.length + 1)
 
@@ -176,14 +199,11 @@ class StagedList(Wrapper):
         for value in values:
             self.append(value)
 
-    @staticmethod
-    def _most_turns(inner: Region, outermost: Region) -> Any:
+    def _most_turns(self, inner: Region, outermost: Region) -> Any:
         turns = inner.turns
         if type(turns) is Var and turns.depth >= outermost.depth:
             turns = greatest(turns)
-        if turns is None:
-            raise CannotStage("A list grows in a loop whose length is not known beforehand.", inner.node)
-        return turns
+        return self.context.decisions.room if turns is None else turns
 
 
 def is_table(items: Any) -> bool:
