@@ -21,7 +21,7 @@ from .peepholes import made_by
 from .quoting import references
 from .reverse import unbroadcast
 from .simplify import needed
-from .spelling import PullbackCall
+from .spelling import DifferentialCall, PullbackCall
 from .staged_call import Request, StagedCall, stage
 from .staging import NUMERIC, Staging
 from .tidying import tidied
@@ -100,7 +100,7 @@ def _choose_rule(trace: Staging, instr: Instr, is_forward: bool) -> None:
     if op is getitem and _moves_only_unit_axes(instr):  # its pullback then needs no array of zeros
         instr.op, instr.params = shaping.reshape, {"shape": instr.outs[0].shape}
     elif op.form == "closure" and op.joint is not None:
-        instr.op = replace(op, joint=_primitive_pullback(trace, instr), differential=_no_differential(op))
+        instr.op = replace(op, joint=_primitive_pullback(trace, instr), differential=_primitive_differential(trace, op))
     elif not is_forward and (rule := _algorithm(instr)):
         instr.op = replace(op, pullbacks=(), joint=_call_of(trace, rule))
     elif is_forward and trace.fits_at_run_time and ir.base_op(op) in (np.add, np.subtract):
@@ -162,9 +162,18 @@ def _primitive_pullback(trace: Staging, instr: Instr) -> Any:
     return joint
 
 
-def _no_differential(op: Op) -> Any:
-    def differential(*operands: Any) -> Any:
-        raise CannotStage(f'The forward mode of the primitive {op.name} has no source; mode="reverse" has.')
+def _primitive_differential(trace: Staging, op: Op) -> Any:
+    """A forward rule is called as it is written. Transposing a pullback takes this library, so it has no source."""
+    application: Any = getattr(op.evaluate, "__self__", None)
+    rule = getattr(application, "plain_rule", None) and application.primitive.forward_rule
+
+    def differential(tangents: Any, y: Any, *args: Any) -> Any:
+        if rule is None:
+            raise CannotStage(f"The forward mode of the primitive {op.name} has no source without @pb.differential_of.")
+        given = [np.zeros_like(x) if t is None else t for t, x in zip(tangents, args) if modes.is_inexact(x)]
+        call = Op("differential", DifferentialCall(rule, tuple(map(modes.is_inexact, args))), "closure")
+        kind = type_of(trace.atom(y[0]))._replace(weak=False)
+        return trace.wrap(trace.builder.emit_opaque(call, [*map(trace.atom, (*args, *given))], {}, [kind])[0]), None
 
     return differential
 

@@ -91,6 +91,11 @@ class Listing:
             )
         return f"[{', '.join(parts)}]" if isinstance(value, list) else f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
+    def _with_keys(self, path: str) -> str:
+        """A path with the keys themselves in place of the guard's names for them."""
+        space, literal = self.call.outside.space, self.printer.speller.literal
+        return re.sub(r"\[(\w+)\]", lambda key: f"[{literal(space[key[1]])}]" if key[1] in space else key[0], path)
+
     def _inputs(self) -> tuple[list[str], list[str]]:
         """Lines that take the arguments apart, and lines that give the data from elsewhere its present value."""
         outside, printer, unpacking, data = self.call.outside, self.printer, [], []
@@ -99,12 +104,15 @@ class Listing:
         )
         for var, expression in zip(self.call.program.inputs, self.call.inputs):
             path = outside.path_of(expression)
+            if var.name in outside.space:  # a dict's key that is not a string
+                var.name = "entry"
             root = next((root for root in self.roots if re.match(rf"([\w.]+\()*{re.escape(root)}", path)), None)
             if root == path:
                 printer.names[var] = self.roots[path]
             elif var in read and root is not None:
-                unpacking.append(f"{printer.name(var)} = {path.replace(root, self.roots[root], 1)}")
+                unpacking.append(f"{printer.name(var)} = {self._with_keys(path.replace(root, self.roots[root], 1))}")
             elif var in read:
+                var.name = var.name or "data"
                 data.append(f"{printer.name(var)} = {printer.speller.literal(outside.trace.examples.inputs[var])}")
         return unpacking, data
 

@@ -84,6 +84,21 @@ class PullbackCall(NamedTuple):
         return pullback(*seeds)
 
 
+class DifferentialCall(NamedTuple):
+    """A call of a user's forward rule on its arguments, and then on the tangents of those that are real numbers."""
+
+    rule: Callable[..., Any]
+    are_real: tuple[bool, ...]
+
+    def parted(self, operands: Sequence[Any]) -> tuple[Sequence[Any], list[Any]]:
+        tangents = iter(operands[len(self.are_real) :])
+        return operands[: len(self.are_real)], [next(tangents) if is_real else None for is_real in self.are_real]
+
+    def __call__(self, *operands: Any) -> Any:
+        args, tangents = self.parted(operands)
+        return self.rule(*args)[1](*tangents)
+
+
 def _read_only(leaf: Any) -> Any:
     if type(leaf) is np.ndarray:
         leaf = leaf.view()
@@ -298,7 +313,10 @@ class Speller:
 
     def _primitive(self, instr: Instr) -> Text | None:
         """A user's rule on plain arguments is called as it is written."""
-        if type(instr.op.evaluate) is PullbackCall:
+        if type(call := instr.op.evaluate) is DifferentialCall:
+            args, tangents = call.parted(instr.args)
+            return Text(f"{self._call(call.rule, args, {}).code}[1]({', '.join(map(self.literal, tangents))})")
+        if type(call) is PullbackCall:
             return Text(f"{self.literal(instr.args[0])}({', '.join(map(self.literal, instr.args[1:]))})")
         rule = getattr(getattr(instr.op.evaluate, "__self__", None), "plain_rule", None)
         is_real = all(type_of(x).dtype.kind != "c" for x in instr.args + instr.outs)  # or it would need conjugates

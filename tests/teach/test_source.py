@@ -125,6 +125,13 @@ def test_reductions_in_forward_mode_broadcast_the_tangent(form):
         assert_close(slope, np.sum(pb.gradient(shifted, *args, wrt=0)))
 
 
+def test_reductions_keep_a_real_cotangent_real():
+    def f(x, y):
+        return np.abs(np.exp(1j * x) * y + 1)
+
+    assert_pulls_back(pb.source(f, 1.0, 2.0, reductions=True), f, A, A[0])
+
+
 def test_reductions_claim_no_more_than_is_true():
     text = pb.source(chain, A, B, C, reductions=True)
     assert "as many axes as these" in text
@@ -149,6 +156,28 @@ def test_a_primitive_is_printed_as_a_helper():
     assert_pulls_back(text, f, A + 5, 3.0)
     with pytest.raises(pb.CompileError, match="forward mode of the primitive scaled_power"):
         pb.source(f, A, 2.0, mode="forward")
+
+
+@each_form
+def test_a_forward_rule_is_printed_as_a_helper(form):
+    @pb.primitive
+    def power(n, x):
+        return x**n, lambda g: (None, g * n * x ** (n - 1))
+
+    @pb.differential_of(power)
+    def power_forward(n, x):
+        return x**n, lambda _, t: t * n * x ** (n - 1)
+
+    text = pb.source(lambda x: np.sum(power(3, x)), A, mode="forward", form=form)
+    assert "def power_forward(n, x):" in text
+    assert_close(value_and_derivative(text, [C[:3].T], A, "forward", form)[1], np.sum(3 * C[:3].T ** 2 * A))
+
+
+def test_keys_need_not_be_strings():
+    def f(wells):
+        return wells[0, 1] * wells[2.5] ** 2
+
+    assert_pulls_back(pb.source(f, {(0, 1): 1.0, 2.5: 2.0}), f, {(0, 1): 3.0, 2.5: 4.0})
 
 
 def test_a_primitive_in_a_loop_brings_what_it_refers_to():
@@ -312,7 +341,17 @@ def test_names_that_the_text_needs_are_not_hidden():
     assert_pulls_back(text, f, 0.5, 0.4, 0.3, 0.2, 0.1)
 
 
-HOSTILE = ["'\nraise SystemExit\n#", "<script>alert(1)</script>", "args[1]", "\0\r\u2028²", '"""', "{0}\\", "v1"]
+HOSTILE = [
+    "'\nraise SystemExit\n#",
+    "<script>alert(1)</script>",
+    "args[1]",
+    "\0\r\u2028²",
+    '"""',
+    "{0}\\",
+    "v1",
+    "v4",
+    "v7",
+]
 
 
 @each_mode
