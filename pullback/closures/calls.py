@@ -274,7 +274,8 @@ class Calls:
             definition = definition_of(function)
             known = definition, self.special.get(function) or _library_call(function, definition)
             op = MATH_OPS.get(function) if definition else UFUNC_OPS.get(function)
-            if op is not None and len(op.pullbacks) == 1 and not hasattr(getattr(definition, "body", None), "rule"):
+            is_simple = op is not None and op.form == "elementwise" and len(op.pullbacks) == 1
+            if op and is_simple and not hasattr(getattr(definition, "body", None), "rule"):
                 known = definition, shortcuts.unary(op, known[1])
             if function in _OWN_METHODS:
                 known = definition, self.hooks.by_own_method(_OWN_METHODS[function], known[1])

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..rules import reductions, shaping
 from ..rules.indexing import getitem
-from ..rules.op import Op
+from ..rules.op import PLAIN, Op
 from ..rules.products import matmul
 from ..values.trees import leaves_of, structure_of
 from . import ir
@@ -54,7 +54,7 @@ def filled(template: Any, leaves: Sequence[Any]) -> Any:
     if type(template) is Hole:
         return leaves[template.position]
     if type(template) in (list, tuple):
-        return type(template)(filled(part, leaves) for part in template)
+        return type(template)([filled(part, leaves) for part in template])
     return {key: filled(part, leaves) for key, part in template.items()} if type(template) is dict else template
 
 
@@ -69,6 +69,8 @@ class Call:
         guarded = [_read_only(leaf) for leaf in leaves]
         result = self.function(*filled(self.args, guarded), **filled(self.kwargs, guarded))
         self.example = result if self.example is None else self.example
+        if type(result) in PLAIN:
+            return result
         structure = structure_of(result, "biufc")
         return result if structure.kind == "leaf" else tuple(leaves_of(structure, result))
 

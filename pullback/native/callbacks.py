@@ -10,10 +10,12 @@ import numpy as np
 from ..compiler import ir
 from ..compiler.ir import Fault, Instr, Var
 from ..compiler.staging import ASSUMED
+from ..rules.op import dtype_of, shape_of
 from ..rules.products import matmul
 from .memory import aligned_empty
 
 MAX_VIEWS = 64
+_FITS = {"b": "b", "i": "biu", "u": "bu", "f": "biuf"}  # the kinds of result that each kind can hold
 
 
 class Callback:
@@ -28,31 +30,36 @@ class Callback:
             self.words += 1 + 2 * len(var.shape)
         self.params = {name: value for name, value in instr.params.items() if name != "unpacks"}
         self.keeps_operands = instr.op is ir.EFFECT or ir.is_impure(instr)
+        self.varying = [name for name, value in self.params.items() if ir.vars_in(value)]
+        count = len(self.fields) - len(instr.outs)
+        self.operands, self.results = self.fields[:count], self.fields[count:]
 
     def __call__(self, state: State) -> None:
-        instr, values = self.instr, {var: state.read(var, self.offset + 8 * word) for var, word in self.fields}
-        for var in values.keys() - set(instr.outs):
-            if not var.shape:
-                number = values[var][()]
-                values[var] = state.objects[number] if var.dtype == object else number.item() if var.weak else number
-            elif self.keeps_operands:
-                values[var] = values[var].copy()
-        args = ir.map_vars(values.__getitem__, instr.args)
+        instr, values = self.instr, {}
+        for var, word in self.operands:
+            view = state.read(var, self.offset + 8 * word)
+            if var.shape:
+                values[var] = view.copy() if self.keeps_operands else view
+            else:
+                values[var] = state.objects[view] if var.dtype is ir.OBJECT else view.item() if var.weak else view[()]
+        args = [values[arg] if type(arg) is Var else arg for arg in instr.args]
+        views = [state.read(var, self.offset + 8 * word) for var, word in self.results]
         if instr.op is ir.EFFECT:
-            return args[0].defer(self.params["action"], *args[1:])  # type: ignore[no-any-return]
-        with np.errstate(all="ignore"):
-            if instr.op is matmul:
-                np.matmul(args[0], args[1], out=values[instr.outs[0]])
-                return None
-            result = instr.op.evaluate(*args, **{k: ir.map_vars(values.__getitem__, v) for k, v in self.params.items()})
-        for out, part in zip(instr.outs, result if "unpacks" in instr.params else [result], strict=True):
-            if out.dtype == object:
-                state.objects.append(part)
-                part = len(state.objects) - 1
-            elif np.shape(part) != values[out].shape or not np.can_cast(np.result_type(part), out.dtype, "same_kind"):
-                raise Fault(ASSUMED)
-            values[out][...] = part
-        return None
+            args[0].defer(self.params["action"], *args[1:])
+        elif instr.op is matmul:
+            np.matmul(args[0], args[1], out=views[0])
+        else:
+            settings = {name: ir.map_vars(values.__getitem__, self.params[name]) for name in self.varying}
+            result = instr.op.evaluate(*args, **self.params | settings)
+            for out, view, part in zip(
+                instr.outs, views, result if "unpacks" in instr.params else [result], strict=True
+            ):
+                if out.dtype is ir.OBJECT:
+                    state.objects.append(part)
+                    part = len(state.objects) - 1
+                elif shape_of(part) != view.shape or dtype_of(part).kind not in _FITS[out.dtype.kind]:
+                    raise Fault(ASSUMED)
+                view[...] = part
 
 
 class State:

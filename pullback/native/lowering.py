@@ -128,9 +128,11 @@ class Lowering:
 
     def _is_in_place(self, store: Instr) -> bool:
         cell, value = store.args
-        if type(value) is not Var or self.destinations.get(source := self._origin(value)) is not cell:
+        source: Any = self._origin(value) if type(value) is Var else None
+        if self.destinations.get(source) is not cell:
             return False
-        return source in self.memories and self.memories[source].pointer == self.memories[cell].pointer
+        memory = self.memories.get(source)
+        return memory is not None and memory.pointer == self.memories[cell].pointer
 
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args

@@ -185,4 +185,5 @@ def compile_natively(
     space["new_state"] = lambda: State(size, slots, callbacks)
     space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
     exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
-    return space["run"]  # type: ignore[no-any-return]
+    run: Runner = space["run"]
+    return np.errstate(all="ignore")(run) if callbacks else run

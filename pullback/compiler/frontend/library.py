@@ -391,7 +391,7 @@ class Library:
         turns = [part.taken() for part in parts if part is not None] * repeat
 
         def item(i: Any) -> tuple[Any, ...]:
-            items = []
+            items: list[Any] = []
             for part in turns[:0:-1]:
                 i, items = i // part.count, [part.nth(i % part.count), *items]
             return turns[0].nth(i), *items
