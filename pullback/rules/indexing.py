@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .op import Array, Op, Shape, dtype_of, shape_of, top_trace
+from .op import Array, Op, Shape, Tracer, dtype_of, shape_of, top_trace
 from .shaping import fit, reshape
 from .table import discrete, linear
 from .ufuncs import store
@@ -75,4 +75,6 @@ discrete(np.nonzero)
 
 
 def zeros_for(value: Array) -> Array:
+    if any(isinstance(n, Tracer) for n in shape_of(value)):  # an extent that compiled code reads at run time
+        return np.zeros_like(value)
     return np.zeros(shape_of(value), dtype_of(value))

@@ -77,7 +77,7 @@ class Loop:
                 builder.store(running, trace.atom(begins))
             self._allocate()
             index = builder.open_loop(self.start, self.stop, self.step)
-            self.heap.enter(self.node, self.depth, True, self.turns)
+            region = self.heap.enter(self.node, self.depth, True, self.turns)
             trace.loops.append((self.depth, self.node))
             try:
                 self._load(index)
@@ -94,6 +94,8 @@ class Loop:
             builder.close()
             if self.is_settled and all(depth >= self.depth for depth in surprises[known:]):
                 builder.loop(scope, self.stop, self.step, running)
+                for grown, _ in region.appends:
+                    grown.is_growing = False
                 if self.is_checkpointed:
                     checkpoint_last_loop(trace, self.turns)
                 trace.last_region = self.node

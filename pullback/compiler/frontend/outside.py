@@ -118,7 +118,8 @@ class Outside:
         return name
 
     def path_of(self, expression: str) -> str:
-        return re.sub(r"\b[vk][0-9a-f]+\b", lambda match: self.paths.get(match[0], match[0]), expression)
+        name_or_string = r"""\b[vk][0-9a-f]+\b|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""  # a key may look like a name
+        return re.sub(name_or_string, lambda match: self.paths.get(match[0], match[0]), expression)
 
     def input(self, expression: str, kind: Type, example: Any) -> Var:
         var = Var(kind)

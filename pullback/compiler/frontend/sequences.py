@@ -63,6 +63,7 @@ class StagedList(Wrapper):
         self.context, self.items, self.length, self.weak = context, items, length, weak
         self.packing: type | None = None  # tuple or list, if each item is a short one of floats
         self.room: tuple[Any, int, Any] | None = None  # the loop that it grows in, its appends, its rows on entry
+        self.is_growing = False  # whether that loop is still being staged; the same one may run again
 
     def _operand(self) -> Array:
         return np.zeros(0) if self.items is None else arrays.array(self.items[: self.length])
@@ -180,8 +181,8 @@ class StagedList(Wrapper):
                 )
             )
             demands = [turns for owner, turns in loop.appends if owner is self]
-            if self.room is None or self.room[0] is not loop.node:
-                self.room = loop.node, 0, self.length
+            if self.room is None or not self.is_growing or self.room[0] is not loop.node:
+                self.room, self.is_growing = (loop.node, 0, self.length), True
             if (kind := self._fitted(value, loop)) or len(demands) > self.room[1]:  # type: ignore[assignment]
                 entry, self.room = self.room[2], (loop.node, max(len(demands), self.room[1]), self.room[2])
                 kind = kind or Type(self.items._extents[1:], self.items.dtype, self.weak)
@@ -194,6 +195,11 @@ class StagedList(Wrapper):
         trace.builder.check(trace.atom(self.length < self.items.shape[0]), OUTGROWN)
         self.items[self.length] = value
         heap.write(Place(self, "length", True), self.length + 1)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(list, name):
+            raise AttributeError(name)
+        raise CannotStage(f"The method {name} is used on a list that grows in a loop.", self.room and self.room[0])
 
     def extend(self, values: Any) -> None:
         for value in values:
