@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler import ir
-from ..compiler.entry import Runner, source_runner
+from ..compiler.entry import Runner
 from ..compiler.ir import Fault, Instr, Program, Var, type_of
 from ..compiler.peepholes import made_by
 from ..errors import Site
@@ -146,18 +146,20 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
     return "\n    ".join(lines)
 
 
-def compile_natively(
-    program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
-) -> Runner:
-    """`calls` is told of each operation that stays in Python."""
+def obstacle(program: Program) -> Instr | None:
+    """An operation on complex numbers, if there are so many that generated NumPy beats machine code."""
     instrs = [*ir.walk(program.body)]
     foreign = [instr for instr in instrs if touches_foreign(instr)]
     literals = [atom for instr in foreign if instr.op is ir.PUSH for atom in instr.args if type(atom) is not Var]
     if len(foreign) > FOREIGN_SHARE * len(instrs) or any(map(is_foreign, [*program.outputs, *literals])):
-        calls.append(
-            (foreign[0].site if foreign else None, "Complex numbers have no native form: the whole derivative")
-        )
-        return source_runner(program)
+        return foreign[0] if foreign else Instr(ir.ALIAS, (), {})
+    return None
+
+
+def compile_natively(
+    program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
+) -> Runner:
+    """`calls` is told of each operation that stays in Python."""
     program, target = boxed(expanded(program)), target or machine.host()
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults

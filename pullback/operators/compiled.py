@@ -34,7 +34,7 @@ class Version:
     engine: str
     is_pure: bool  # running it a second time would not show
     is_careful: bool
-    calls: list[tuple[Site | None, str]] = field(default_factory=list)  # what native code leaves to Python
+    notes: list[str] = field(default_factory=list)  # on what is left to Python
     sites: dict[str, Site | None] = field(default_factory=dict)  # of the checks, by reason
 
     def reason(self, failure: Failed) -> str:
@@ -85,9 +85,15 @@ class Compiler:
         ):
             raise NotYet(needed - work_done)
 
-        def native_runner(program: ir.Program) -> Runner:
-            from ..native.running import compile_natively
+        notes = []
+        if engine == "native":
+            from ..native.running import compile_natively, obstacle
 
+            if instr := obstacle(call.program):
+                cause = "Complex, half and extended precision have no native form, so all runs as generated NumPy."
+                engine, notes = "source", [cause if instr.site is None else f"{instr.site}\n{cause}"]
+
+        def native_runner(program: ir.Program) -> Runner:
             return compile_natively(program, calls)
 
         make_runner = native_runner if engine == "native" else source_runner
@@ -98,9 +104,12 @@ class Compiler:
                 entry = make_entry(call, make_runner(call.program), MISS, Failed, False)
         except ir.CannotStage as failure:
             raise compile_error(str(failure), failure.site) from None
+        notes += [
+            f"{site}\n{what} stays a call from the machine code into Python." for site, what in dict.fromkeys(calls)
+        ]
         sites = {instr.params["reason"]: instr.site for instr in instrs if instr.op is ir.CHECK}
         return Version(
-            entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), is_careful, calls, sites
+            entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), is_careful, notes, sites
         )
 
     def _resuming(self, entry: Entry) -> Entry:

@@ -54,9 +54,5 @@ def explain(f: Callable[..., Any], /, *args: Any, wrt: Wrt = None, **kwargs: Any
             notes.append('Its first calls use "closures", until they have done enough work to repay compiling.')
         if asked == "source":
             notes.append("It was asked for by name.")
-        notes += [
-            f"{site}\n{what} stays a call from the machine code into Python."
-            for site, what in dict.fromkeys(version.calls)
-        ]
-        return Explanation(name, version.engine, tuple(notes))
+        return Explanation(name, version.engine, (*notes, *version.notes))
     return Explanation(name, "closures", (*notes, f"It cannot be compiled:\n{refusal}"))
