@@ -41,6 +41,7 @@ WITHOUT_A_RULE = {
     "Values read back would have lost their derivatives: save `without_derivative(x)`": """
         save savetxt savez savez_compressed""",
     "Gives arrays of objects: use `np.vectorize`": "frompyfunc",
+    "Newer than the rules: use `np.min` and `np.max`, or `np.sort`": "minmax top_k",
     "Removed from NumPy 2.4: use `np.isin` and `np.trapezoid`": "in1d trapz",
 }
 
