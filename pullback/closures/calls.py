@@ -50,7 +50,7 @@ _TAKE_ITERABLES += (itertools.product, itertools.combinations, itertools.permuta
 _READ_MEMORY = (memoryview, bytes, bytearray)
 _ONLY_SHOW = frozenset({"logging", "warnings", "_warnings", "matplotlib", "tqdm", "pprint"})
 _OWN_METHODS = {abs: "__abs__", float: "__float__", complex: "__complex__", iter: "__iter__", next: "__next__"}
-_CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
+CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _DISPATCHER = functools.singledispatch(lambda value: None).__code__  # type: ignore[attr-defined]
 _CacheWrapper = type(functools.lru_cache(lambda: None))
 
@@ -222,7 +222,7 @@ class Calls:
         if code is False or function in DEFINITIONS:
             return _library_call(function, definition_of(function))
         if code is True:
-            if function.__code__ is _CONTEXT_MANAGER:
+            if function.__code__ is CONTEXT_MANAGER:
                 return contextlib.contextmanager(self.resolve(function.__wrapped__))  # type: ignore[attr-defined]
             if function.__code__ is _DISPATCHER:
                 return lambda *args, **kwargs: self.resolve(function.dispatch(args[0].__class__))(*args, **kwargs)  # type: ignore[attr-defined]

@@ -296,15 +296,12 @@ class Speller:
             return Text(f"np.{name}({self.literal([*args])}" + f", axis={params['axis']}" * bool(params["axis"]) + ")")
         if op in REDUCTIONS or op is reductions.running_total:
             params = self._reduction_keywords(args[0], **params)
+        elif self.is_traceable:
+            return self._call(op, args, params, op.name)
         if type(op.evaluate) is Call and self._is_as_returned(op.evaluate.example):
             call = op.evaluate
             return self._call(call.function, filled(call.args, args), filled(call.kwargs, args))
-        is_helper = (
-            self.is_traceable and (op.pullbacks or op.joint or op.form == "elementwise") and op not in REDUCTIONS
-        )
-        return self._call(
-            op if is_helper and op is not reductions.running_total else op.evaluate, args, params, op.name
-        )
+        return self._call(op.evaluate, args, params, op.name)
 
     def _is_as_returned(self, result: Any) -> bool:
         """Whether a library call's result needs no taking apart beyond the unpacking of a tuple."""

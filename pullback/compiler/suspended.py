@@ -42,7 +42,8 @@ def suspended_runner(call: StagedCall, make_runner: Callable[[Program], Runner])
     """Gives the value's leaves and a `Resumption`. It works on copies of the inputs, which the caller may overwrite."""
     first, second = _halves(call.program)
     can_repeat = not any(map(ir.is_impure, ir.walk(first.body)))
-    is_split = can_repeat and make_runner is not source_runner
+    sizes_are_given = all(n in first.inputs for seed in second.inputs for n in ir.vars_in(seed.shape))
+    is_split = can_repeat and sizes_are_given and make_runner is not source_runner
     start, finish = (make_runner(first), make_runner(second)) if is_split else (source_runner(call.program), None)
 
     def run(*given: Any) -> list[Any]:

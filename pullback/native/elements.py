@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _INTRINSICS = {"sqrt": "sqrt", "fabs": "fabs", "floor": "floor", "ceil": "ceil",
 _C_LIBRARY = {name: name for name in "exp2 log2 log10 cbrt tan sinh cosh fmod erf erfc nextafter".split()}
 _C_LIBRARY |= {f"arc{name}": f"a{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()}
 _C_LIBRARY |= {"lgamma": "lgamma", "gammaln": "lgamma"}
+_NAMED: tuple[Any, ...] = (float, int, np.where, math.erf, math.erfc, math.lgamma)
 _CONVERSIONS = frozenset({"float", "int", "convert", "positive", "conjugate"})
 _OTHERS = frozenset(
     "not_equal divide negative absolute square reciprocal sign maximum minimum fmax fmin where invert logical_not "
@@ -31,7 +33,10 @@ OUTSIDE_DOMAIN = "Python's arithmetic raises, overflows or turns complex"
 
 
 def name_of(instr: Instr) -> str:
-    return "convert" if instr.op is shaping.convert else str(getattr(base_op(instr.op), "__name__", ""))
+    """NumPy's name for the operation. `math.remainder`, say, is not NumPy's, and so has none."""
+    function = base_op(instr.op)
+    is_named = isinstance(function, np.ufunc) or function in _NAMED or type(function) is FunctionType
+    return "convert" if instr.op is shaping.convert else function.__name__ if is_named else ""
 
 
 def is_native(instr: Instr) -> bool:
@@ -45,7 +50,8 @@ def is_native(instr: Instr) -> bool:
         return name == "convert"  # integers are compared as int64
     if name == "power" and dtypes[-1].kind != "f":
         return _whole_exponent(instr) is not None
-    return name in _NATIVE and all(map(is_supported, dtypes))
+    is_lookalike = type(base_op(instr.op)) is FunctionType and name != "erfc"
+    return name in _NATIVE and not is_lookalike and all(map(is_supported, dtypes))
 
 
 def _whole_exponent(instr: Instr) -> int | None:

@@ -83,7 +83,9 @@ class Nest:
             return self.work
         extent = _guess(self.extents[axis])
         lanes = extent / -(-extent // self.width)
-        if any(axis in node.axes for s in self.statements for node, _ in s.target.lookups):
+        if any(
+            axis in node.axes or s.target.strides[axis] == 0 for s in self.statements for node, _ in s.target.lookups
+        ):
             return math.inf  # two lanes might write one place
         if extent < 4 and self.work < 25 and math.prod(map(_guess, self.extents)) <= 64:
             return math.inf

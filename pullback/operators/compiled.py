@@ -104,6 +104,8 @@ class Compiler:
                 entry = make_entry(call, make_runner(call.program), MISS, Failed, False)
         except ir.CannotStage as failure:
             raise compile_error(str(failure), failure.site) from None
+        except Exception as error:  # our own fault, which must not stop "auto" from giving the derivative
+            raise compile_error(f"The compiler failed, which is a bug in pullback: {error!r}.", None) from error
         notes += [
             f"{site}\n{what} stays a call from the machine code into Python." for site, what in dict.fromkeys(calls)
         ]

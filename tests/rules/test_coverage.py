@@ -12,6 +12,7 @@ import pytest
 from sample_calls import all_rows
 
 import pullback as pb
+from pullback.closures import shortcuts
 from pullback.closures.tape import Tape
 from pullback.rules import surface, table
 
@@ -36,9 +37,9 @@ def reached():
     def note(frame, event, argument):  # a wrapper would add a frame, which the engine would take for the user's
         if frame.f_code is table.Definition.__call__.__code__:
             seen.add(frame.f_locals["self"].function)
-        elif event == "call" and frame.f_code is Tape.apply.__code__:
+        elif event == "call" and frame.f_code in (Tape.apply.__code__, shortcuts._recorded.__code__):
             op = frame.f_locals["op"]
-            seen.add((op.spells or op).evaluate)
+            seen.update({(op.spells or op).evaluate, op.evaluate})
 
     rows, previous = all_rows(), sys.getprofile()
     sys.setprofile(note)

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -30,6 +31,7 @@ from .functions import Frame, Function, Generator, is_generator, own_nodes
 from .heap import MISSING, Place
 from .library import Library
 from .loops import Loop
+from .patterns import matches
 from .sequences import turns_of
 
 EXIT, LAST_EXIT = "way out", "last way out"  # no variable has these names
@@ -177,11 +179,8 @@ class Evaluator(Expressions):
         elif isinstance(target, ast.Subscript):
             self.set_item(self.value(target.value, frame), self.value(target.slice, frame), value)
         else:
-            targets, items = target.elts, [*self.iterate(self.collected(value))]  # type: ignore[attr-defined]
-            star = next((i for i, part in enumerate(targets) if isinstance(part, ast.Starred)), None)
-            if star is not None and len(items) >= len(targets) - 1:
-                end = len(items) - (len(targets) - star - 1)
-                items[star:end] = [self.heap.born(items[star:end])]
+            targets = target.elts  # type: ignore[attr-defined]
+            items = self.unpacked(value, [isinstance(part, ast.Starred) for part in targets])
             for part, item in zip(targets, items, strict=True):
                 self.assign(part.value if isinstance(part, ast.Starred) else part, item, frame)
 
@@ -258,23 +257,38 @@ class Evaluator(Expressions):
             raise CannotStage("A finally block that leaves cannot be compiled.")
         self._set(frame, EXIT, way_out)
 
-    def _do_With(self, node: ast.With, frame: Frame) -> None:
-        managers = []
-        for item in node.items:
-            call = item.context_expr
-            if isinstance(call, ast.Call) and self.value(call.func, frame) is np.errstate:
-                if not set(self._keywords(call, frame).values()) <= {"ignore", "warn"}:
-                    raise CannotStage("An np.errstate that raises or calls cannot be compiled.")
-                continue
-            managers.append(manager := self.value(call, frame))
-            if not (enter := self.special(manager, "__enter__")):
-                raise CannotStage("A library's context manager cannot be compiled.")
-            entered = self.call(enter)
-            if item.optional_vars is not None:
-                self.assign(item.optional_vars, entered, frame)
-        self.run(node.body, frame)
-        for manager in reversed(managers):
+    def _do_With(self, node: ast.With, frame: Frame, at: int = 0) -> None:
+        if at == len(node.items):
+            return self.run(node.body, frame)
+        call, target = node.items[at].context_expr, node.items[at].optional_vars
+
+        def body(entered: Any = None) -> None:
+            if target is not None:
+                self.assign(target, entered, frame)
+            self._do_With(node, frame, at + 1)
+
+        kind = self.value(call.func, frame) if isinstance(call, ast.Call) and not call.args else None
+        if kind is np.errstate or kind is warnings.catch_warnings:  # compiled code gives no warnings of its own
+            if not set(self._keywords(call, frame).values()) <= {"ignore", "warn"}:  # type: ignore[arg-type]
+                raise CannotStage("Only ignoring warnings can be compiled, not raising or recording them.")
+            self.library.quiet += kind is warnings.catch_warnings
+            body()
+            self.library.quiet -= kind is warnings.catch_warnings
+        elif type(manager := self.value(call, frame)) is Generator:  # from @contextmanager
+            manager.feed(body)
+        elif enter := self.special(manager, "__enter__"):
+            body(self.call(enter))
             self.call(self.special(manager, "__exit__"), [None] * 3)
+        else:
+            raise CannotStage("A library's context manager cannot be compiled.")
+        return None
+
+    def _do_Match(self, node: ast.Match, frame: Frame) -> None:
+        subject = self.value(node.subject, frame)
+        for case in node.cases:
+            if matches(self, case.pattern, subject, frame) and (not case.guard or self.condition(case.guard, frame)):
+                return self.run(case.body, frame)
+        return None
 
     def _do_Import(self, node: ast.Import | ast.ImportFrom, frame: Frame) -> None:
         for alias in node.names:

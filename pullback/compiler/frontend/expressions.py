@@ -87,6 +87,15 @@ class Expressions(Objects):
         value.feed(lambda item: self.call(self.attribute(self.current(items), "append"), [item]))
         return self.current(items)
 
+    def unpacked(self, value: Any, is_starred: list[bool]) -> list[Any]:
+        """The items of `value`, with those for a starred target gathered in a list."""
+        items = [*self.iterate(self.collected(value))]
+        if any(is_starred) and len(items) >= len(is_starred) - 1:
+            star = is_starred.index(True)
+            end = len(items) - (len(is_starred) - star - 1)
+            items[star:end] = [self.heap.born(items[star:end])]
+        return items
+
     def _NamedExpr(self, node: ast.NamedExpr, frame: Frame) -> Any:
         self.assign(node.target, value := self.value(node.value, frame), frame)
         return value
@@ -163,14 +172,14 @@ class Expressions(Objects):
     def _Compare(self, node: ast.Compare, frame: Frame, left: Any = MISSING, at: int = 0) -> Any:
         left = self.value(node.left, frame) if left is MISSING else left
         right = self.value(node.comparators[at], frame)
-        result = self._compared(node.ops[at], left, right)
+        result = self.compared(node.ops[at], left, right)
         if at == len(node.ops) - 1:
             return result
         return branch(
             self.context, node, self.truth(result), lambda: self._Compare(node, frame, right, at + 1), lambda: result
         )
 
-    def _compared(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+    def compared(self, op: ast.cmpop, left: Any, right: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):
             if (
                 isinstance(left, Staged | Outsider)

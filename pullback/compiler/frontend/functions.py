@@ -50,6 +50,8 @@ def names_of(node: ast.AST) -> tuple[frozenset[str], frozenset[str]]:
             local.add(part.id)
         elif isinstance(part, ast.arg | ast.FunctionDef | ast.ClassDef | ast.alias):
             local.add(getattr(part, "arg", None) or getattr(part, "asname", None) or part.name.partition(".")[0])  # type: ignore[union-attr]
+        elif isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
+            local.add(part.name)
         elif isinstance(part, ast.Global | ast.Nonlocal):
             (declared if isinstance(part, ast.Global) else outer).update(part.names)
     return frozenset(local - outer - declared), frozenset(declared)

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from ...closures.calls import CONTEXT_MANAGER
 from ...errors import name_of
 from ...rules import scalars
 from ...rules.op import Op, Tracer, Wrapper, operand
@@ -42,9 +43,19 @@ _PURE_BUILTINS = frozenset(
     "classmethod property".split()
 )
 _PURE_MODULES = frozenset({"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types"})
-_PURE_ELSEWHERE = frozenset("reduce partial fields astuple asdict is_dataclass itemgetter wraps".split())
+_PURE_ELSEWHERE = frozenset(
+    "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest".split()
+)
 _IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
 _RANDOMNESS = frozenset({"rng", "seed", "random_state"})
+_TAKE_A_FUNCTION: tuple[Any, ...] = (
+    map,
+    filter,
+    functools.reduce,
+    itertools.starmap,
+    itertools.takewhile,
+    itertools.dropwhile,
+)
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
 _Random = np.random.Generator | np.random.RandomState
@@ -78,6 +89,7 @@ class Library:
     def __init__(self, objects: Objects) -> None:
         self.objects, self.context, self.trace, self.heap = objects, objects.context, objects.trace, objects.heap
         self.effects = objects.effects
+        self.quiet = 0  # open `warnings.catch_warnings` blocks
         self.generators: dict[int, Any] = {}
         self.special: dict[Any, Callable[..., Any]] = {
             len: self._len,
@@ -104,7 +116,7 @@ class Library:
             bisect.bisect_right: lambda items, x: self._bisect(items, x, "right"),
             operator.getitem: objects.item,
             print: functools.partial(self.effects.emit, "print", print),
-            warnings.warn: functools.partial(self.effects.emit, "warn", warnings.warn),
+            warnings.warn: self._warn,
         }
         for name in "add sub mul truediv floordiv mod pow matmul lt le gt ge eq ne".split():
             self.special[getattr(operator, name)] = functools.partial(objects.binary, name)
@@ -125,6 +137,16 @@ class Library:
             turns = copy.copy(turns_of(self.context, args[0]))
             turns.is_checkpointed = True  # type: ignore[union-attr]
             return turns
+        if (
+            type(function) is FunctionType
+            and function in (warnings.simplefilter, warnings.filterwarnings)
+            and self.quiet
+            and args[:1] == ("ignore",)
+        ):
+            return None
+        if type(function) is FunctionType and function.__code__ is CONTEXT_MANAGER:
+            outside = self.objects.outside
+            return self.objects.call(outside.load(f"{outside.constant(function)}.__wrapped__"), args, kwargs)
         if type(function) is CacheWrapper and function not in DEFINITIONS:
             return self._cached(function, args, kwargs)
         if hasattr(type(function), "runs_as_it_is") or hasattr(
@@ -151,7 +173,9 @@ class Library:
             library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type))
         )
         if not (
-            is_pure or library in ("functools", "_functools", "dataclasses", "operator") and name in _PURE_ELSEWHERE
+            is_pure
+            or library in ("functools", "_functools", "dataclasses", "operator", "heapq")
+            and name in _PURE_ELSEWHERE
         ):
             raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
         return self._natively(function, args, kwargs)
@@ -181,7 +205,11 @@ class Library:
     def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for arg in args:
             self.heap.consume(arg)
-        if function in (map, filter, functools.reduce) and args[0] is not None:
+            if _module_of(function) in ("itertools", "builtins") and self.objects.special(arg, "__iter__"):
+                raise CannotStage(f"A {type(arg).__name__} is iterated over in a way that cannot be compiled.")
+        if function is itertools.accumulate:
+            args = (args[0], self.trace.reach(args[1] if args[1:] else kwargs.pop("func", operator.add)))
+        if function in _TAKE_A_FUNCTION and args[0] is not None:
             args = (self.trace.reach(args[0]), *args[1:])
         if kwargs.get("key") is not None:
             kwargs = {**kwargs, "key": self.trace.reach(kwargs["key"])}
@@ -221,7 +249,15 @@ class Library:
         ):
             return result
         if isinstance(getattr(function, "__self__", function), np.ufunc):
-            return self.objects.adopted(function(*(operand(x) if type(x) is list else x for x in args), **kwargs))
+            return self.objects.adopted(
+                function(
+                    *(
+                        operand(x) if type(x) is list or (type(x) is tuple and function.__name__ != "at") else x
+                        for x in args
+                    ),
+                    **kwargs,
+                )
+            )
         if definition is not None:
             return self.objects.adopted(definition(*owner, *args, **kwargs))
         if isinstance(function, type):
@@ -332,6 +368,11 @@ class Library:
         if isinstance(position, Staged):
             self.trace.builder.check(self.trace.atom(x == x), "bisect compares with NaN")
         return position
+
+    def _warn(self, *args: Any, **kwargs: Any) -> None:
+        if self.quiet:
+            raise CannotStage("A warning is given inside warnings.catch_warnings.")
+        self.effects.emit("warn", warnings.warn, *args, **kwargs)
 
     def _len(self, value: Any) -> Any:
         if method := self.objects.special(value, "__len__"):
