@@ -229,11 +229,11 @@ class TracedArray(Traced, Sized):
                 return first, index
         if self.dtype != root.dtype:
             raise refuse("A store through .real or .imag cannot be followed.", "Assign whole complex values.")
-        if self._positions is None:
-            if root._positions is None:
-                root._positions = Positions(root._layout())
-            self._positions = root._positions.of(self._window)
-        flat = self._positions[index]
+        if root._positions is None:
+            root._positions = Positions(root._layout())
+        if self._positions is None or self._positions[0] is not root._positions:  # a shadow may have become the root
+            self._positions = root._positions, root._positions.of(self._window)
+        flat = self._positions[1][index]
         if not root.shape:
             return (None,) * flat.ndim
         if (
