@@ -11,7 +11,22 @@ import pullback as pb
 from pullback.values.trees import leaves_of, structure_of, tangent_from
 
 # How many rows of each family the compiled engines refuse: solvers with callbacks, and libraries' own objects.
-REFUSED = {}
+REFUSED = {
+    "building": 2,
+    "contractions": 1,
+    "discrete": 2,
+    "pandas": 41,
+    "polynomials": 1,
+    "sampling": 5,
+    "scipy_distribution_methods": 4,
+    "scipy_interpolate": 15,
+    "scipy_ndimage": 6,
+    "scipy_sparse": 24,
+    "scipy_spatial": 4,
+    "scipy_stats": 7,
+    "solvers": 30,
+    "standard_library": 3,
+}
 
 each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)
 

@@ -271,9 +271,9 @@ class Evaluator(Expressions):
         if kind is np.errstate or kind is warnings.catch_warnings:  # compiled code gives no warnings of its own
             if not set(self._keywords(call, frame).values()) <= {"ignore", "warn"}:  # type: ignore[arg-type]
                 raise CannotStage("Only ignoring warnings can be compiled, not raising or recording them.")
-            self.library.quiet += kind is warnings.catch_warnings
+            self.library.builtins.quiet += kind is warnings.catch_warnings
             body()
-            self.library.quiet -= kind is warnings.catch_warnings
+            self.library.builtins.quiet -= kind is warnings.catch_warnings
         elif type(manager := self.value(call, frame)) is Generator:  # from @contextmanager
             manager.feed(body)
         elif enter := self.special(manager, "__enter__"):

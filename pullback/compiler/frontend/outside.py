@@ -35,6 +35,8 @@ LONG_LIST = 32  # a longer list of numbers is one input, not one for each
 MAX_VALUES = 20_000
 VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than this is read at run time
 CacheWrapper = type(functools.lru_cache(lambda: None))
+# Their objects are plain Python, and the rules of their methods read only the attributes.
+_MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.interpolate", "scipy.stats._distn_infrastructure")
 _SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
 
 
@@ -297,7 +299,7 @@ class Outside:
     @staticmethod
     def _is_plain_object(value: Any) -> bool:
         modules = [base.__module__ for base in type(value).__mro__[:-1]]
-        is_python = all(not is_opaque(m) or m.partition(".")[0] in ("pullback", "abc", "typing") for m in modules)
+        is_python = all(not is_opaque(m) or m.startswith(_MIRRORED_LIBRARIES) for m in modules)
         allocate: Any = type(value).__new__
         return bool(modules) and is_python and allocate is object.__new__ or type(value) is SimpleNamespace
 
