@@ -34,7 +34,7 @@ ROWS = [
     row(lambda a, b: linalg.solve_triangular(a, b, "T", True, True), well_conditioned(3), normal(3, 2)),
     row(lambda a, b: linalg.solve_triangular(a, b, trans=2), complex_square(2), normal(2)),
     row(lambda a: linalg.cholesky(a) + linalg.cholesky(a, lower=True), positive_definite(3)),
-    row(lambda a: linalg.cho_factor(a, lower=True)[0], positive_definite(3)),
+    row(lambda a: np.tril(linalg.cho_factor(a, lower=True)[0]), positive_definite(3)),
     row(lambda a, b: linalg.cho_solve(linalg.cho_factor(a), b), positive_definite(3), normal(3)),
     row(lambda c, b: linalg.cho_solve((c, True), b), well_conditioned(3), normal(3, 2)),
     row(lambda a: linalg.inv(a) * linalg.det(a), well_conditioned(3)),

@@ -199,3 +199,9 @@ class Builtins:
             if not default:
                 raise
             return default[0]
+
+    def _bisect(self, items: Any, x: Any, side: Any) -> Any:
+        position = scalars.to_int(np.searchsorted(self.trace.hold(operand(items)), x, side))
+        if isinstance(position, Staged):
+            self.trace.builder.check(self.trace.atom(x == x), "bisect compares with NaN")
+        return position

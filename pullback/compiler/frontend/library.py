@@ -17,7 +17,6 @@ import numpy as np
 
 from ...closures.calls import CONTEXT_MANAGER
 from ...errors import name_of
-from ...rules import scalars
 from ...rules.op import Op, Tracer, Wrapper, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
@@ -284,7 +283,7 @@ class Library:
         return self._natively(method, args, kwargs)
 
     def _at_run_time(self, rng: Any, regions: list[Region]) -> Any:
-        """A generator made in the function and drawn from in a loop: each call starts from a copy of it as it is now."""
+        """For a generator made in the function and drawn from in a loop, each call starts from a copy."""
         if id(rng) not in self.generators:
             start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure")
             (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=regions[0].depth - 1)
@@ -328,9 +327,3 @@ class Library:
         if is_staged((args, kwargs)):
             return self.objects.call(outside.load(f"{name}.__wrapped__"), args, kwargs)
         return outside.load(f"{name}(*{outside.constant(args)}, **{outside.constant(kwargs)})")
-
-    def _bisect(self, items: Any, x: Any, side: Any) -> Any:
-        position = scalars.to_int(np.searchsorted(self.trace.hold(operand(items)), x, side))
-        if isinstance(position, Staged):
-            self.trace.builder.check(self.trace.atom(x == x), "bisect compares with NaN")
-        return position

@@ -13,6 +13,7 @@ from .ties import sharing_ties
 
 EighResult = type(np.linalg.eigh(np.eye(1)))
 EigResult = type(np.linalg.eig(np.eye(1)))
+_ALWAYS_COMPLEX = np.iscomplexobj(np.linalg.eigvals(np.eye(1)))  # as in newer NumPy
 
 _of_repeated_value = undefined_at("the eigenvectors of a repeated eigenvalue")
 _of_defective_matrix = undefined_at("the eigenvalues of a matrix that cannot be diagonalised")
@@ -101,7 +102,8 @@ def _values_and_raw_vectors(a: Array) -> tuple[Array, Array]:
     values, vectors = general_pairs(a)
     is_defective = _is_defective(vectors)
     values = _of_defective_matrix(sharing_ties(values), is_defective)
-    return values if is_complex(a) else real_if_exact(values), _of_defective_matrix(vectors, is_defective[..., None])
+    values = values if is_complex(a) or _ALWAYS_COMPLEX else real_if_exact(values)
+    return values, _of_defective_matrix(vectors, is_defective[..., None])
 
 
 @defines(np.linalg.eig)

@@ -156,8 +156,11 @@ class Family:
     def roots(self, c: Array, find: Rule | None = None) -> Array:
         """NumPy finds the roots. They move so that the series stays zero on them."""
         c = coefficients(c)
-        found = on_values(find or self.numpy_function("roots"))(c).astype(np.result_type(c.dtype, np.complex64))
-        found = _implicit_roots(c, found if is_complex(c) else real_if_exact(found), family=self.prefix)
+        find = find or self.numpy_function("roots")
+        # In newer NumPy some families give complex numbers even for a basis polynomial, whose roots are real.
+        stays_complex = is_complex(c) or np.iscomplexobj(find(np.eye(3 if len(c) > 2 else 2)[-1]))
+        found = on_values(find)(c).astype(np.result_type(c.dtype, np.complex64))
+        found = _implicit_roots(c, found if stays_complex else real_if_exact(found), family=self.prefix)
         slope_terms = self.vander(found, max(len(c) - 2, 0)) * self.der(c)
         limit = 10 * np.finfo(c.dtype).eps ** 0.5  # rounding splits a double root by about this much
         return _repeated_root(found, np.abs(np.sum(slope_terms, -1)) <= limit * np.sum(np.abs(slope_terms), -1))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..elementary import require_real
+from ..numpy_.floating import is_complex, real_if_exact
 from ..op import Array, dtype_of
 from ..shaping import cast, conjugate
 from ..table import defines, general, on_values
@@ -108,8 +109,9 @@ def _as_complex(values: Array) -> Array:
 
 @defines(linalg.eig)
 def eig(a: Array, b: Array = None, *, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Array, Array]:
-    values, vectors = np.linalg.eig(_standard_problem("eig", a, b, check_finite))
-    return _as_complex(values), vectors
+    values, vectors = np.linalg.eig(a := _standard_problem("eig", a, b, check_finite))
+    is_real = not is_complex(a) and not is_complex(real_if_exact(_as_complex(values)))
+    return _as_complex(values), vectors.real if is_real else vectors
 
 
 @defines(linalg.eigvals)
