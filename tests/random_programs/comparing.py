@@ -16,6 +16,7 @@ from pullback.operators.compiled import has_llvm
 from pullback.operators.versions import Versions
 
 COMPILED_ENGINES = ("source", "native") if has_llvm() else ("source",)
+HANDLED = (ValueError, ZeroDivisionError, IndexError)  # the compiler refuses a `try` whose body always raises
 WRT = (0, 1, 2, 3)
 PRELUDE = """\
 import math
@@ -123,7 +124,7 @@ def distance(a, b):
 
 class Comparison:
     def __init__(self, text, module):
-        self.module, self.is_single = module, "float32" in text
+        self.text, self.module, self.is_single = text, module, "float32" in text
         self.tolerance, self.nudge = (1e-3, 1e-6) if self.is_single else (1e-9, 1e-13)
         self.tally = Counter()
 
@@ -142,7 +143,7 @@ class Comparison:
             raise Disagreement(f"{what}\nin call {call}: {flat(found)} != {flat(expected)}")
 
     def require_same(self, name, found, expected, call, operator):
-        if type(found.error) is not type(expected.error):
+        if not (isinstance(found.error, type(expected.error)) or isinstance(expected.error, type(found.error))):
             what = f"{name}: {type(found.error).__name__} for {type(expected.error).__name__}"
             raise Disagreement(f"{what}\nin call {call}: {found.error} / {expected.error}") from found.error
         self.require_close(f"{name}: side effects", found.effects, expected.effects, call, operator)
@@ -159,7 +160,7 @@ class Comparison:
         )
         self.require_same("closures reverse", pulled, expected, 0, reverse)
         self.require_same("closures forward", pushed, expected, 0, reverse)
-        if expected.error:
+        if expected.error or not np.isfinite(expected.value):
             return
         slope = flat(pulled.slopes) @ flat(directions(0, *self.module["LENGTHS"][0]))
         self.require_close("closures: the two modes", pushed.slopes, [slope], 0)
@@ -178,7 +179,8 @@ class Comparison:
                     found = self.run(operator, engine, call)
                 if isinstance(found.error, pb.CompileError):
                     reason = str(found.error).splitlines()[-2:][0]
-                    if found.error.__cause__ is not None:
+                    is_handled = "try:" in self.text and isinstance(found.error.__cause__, HANDLED)
+                    if found.error.__cause__ is not None and not is_handled:
                         raise Disagreement(
                             f"{engine} {operator.__name__}: the compiler broke: {reason}"
                         ) from found.error

@@ -107,7 +107,7 @@ class Statements(Expressions):
             return f"{name}[{', '.join(self.pick(choices) for _ in shape)}]"
 
         a, b, c = (window("1:-1", ":-2", "2:") for _ in range(3))
-        return [f"{window('1:-1')} {self.pick(['=', '+='])} 0.3 * ({a} - {b} * np.cos({c}))"]
+        return [f"{window('1:-1')} {self.pick(['=', '+='])} 0.3 * (np.sin({a} * {b}) - np.cos({c}))"]
 
     def swap(self):
         a = self.variable()
