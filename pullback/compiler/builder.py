@@ -107,7 +107,7 @@ class Builder:
         self.count += 1
         return instr.outs
 
-    def _shared(self, key: Any) -> Any:
+    def shared(self, key: Any) -> Any:
         for scope in reversed(self.scopes):
             if (found := scope.shared.get(key)) is not None:
                 return found
@@ -122,7 +122,7 @@ class Builder:
         if is_uniform:
             return self.emit(shaping.broadcast, (value.flat[0],), {"shape": value.shape})
         key = (ir.CONSTANT, value.shape, value.dtype, value.tobytes())
-        if (found := self._shared(key)) is None:
+        if (found := self.shared(key)) is None:
             value = np.array(value, order="C")
             value.flags.writeable = False
             (found,) = self.append(ir.CONSTANT, (), {"value": value}, [Type(value.shape, value.dtype)], depth=0)
@@ -133,7 +133,7 @@ class Builder:
         """A pure operation with one result, whose type follows from its operands."""
         args = tuple(args)
         key: Any = (op, _key(args), _key(tuple(params.values())) if params else None)
-        if (found := self._shared(key)) is not None:
+        if (found := self.shared(key)) is not None:
             return found
         agreements, kind = self.agreements, self.typer.result(op, args, params)
         is_checked = self.agreements > agreements  # it must not move above the check of its extents
@@ -149,7 +149,7 @@ class Builder:
                 return number if kind.weak else np.int64(number)
             if [*form.values()] == [1] and (alone := next(iter(form))) and alone.weak == kind.weak:
                 return alone
-            if (found := self._shared(key := (frozenset(form.items()), kind.weak))) is not None:
+            if (found := self.shared(key := (frozenset(form.items()), kind.weak))) is not None:
                 return found
         if (simpler := peepholes.rewrite(self, op, args, params, kind)) is not None:
             return self.coerce(simpler, kind)
@@ -171,7 +171,7 @@ class Builder:
     def emit_opaque(self, op: Op, args: Sequence[Atom], params: dict[str, Any], kinds: Sequence[Type]) -> Any:
         """An operation whose types were found from an example."""
         key = (op, _key(tuple(args)), _key(tuple(params.items())))
-        if op.form == "closure" or (outs := self._shared(key)) is None:
+        if op.form == "closure" or (outs := self.shared(key)) is None:
             outs = self.scopes[-1].shared[key] = self.append(op, args, params, kinds)
             if self.keeps_faults > 1:
                 self.append(ir.KEEP, outs)
@@ -259,7 +259,7 @@ class Builder:
         return self.extent(atom if high is None else self.emit(UFUNC_OPS[np.minimum], (atom, high)))
 
     def check(self, condition: Atom, reason: str) -> None:
-        if (type(condition) is Var or not condition) and self._shared(key := (ir.CHECK, condition)) is None:
+        if (type(condition) is Var or not condition) and self.shared(key := (ir.CHECK, condition)) is None:
             self.scopes[-1].shared[key] = True
             self.append(ir.CHECK, (condition,), {"reason": reason})
 

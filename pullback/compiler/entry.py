@@ -88,6 +88,7 @@ def make_entry(call: StagedCall, run: Runner, miss: object, failed: type[Excepti
         "    except (AttributeError, LookupError, TypeError, ValueError): return MISS",
         *[f"    log = Log({', '.join(call.generators)})"] * call.has_effects,
         f"    try: [{', '.join(outputs)}] = run({', '.join(call.inputs)})",
+        "    except TimeoutError: raise",  # an alarm's handler, not a fault: running again would defeat it
         "    except Exception as error:",
         *["        log.roll_back()"] * call.has_effects,
         "        raise Failed from error",

@@ -171,7 +171,8 @@ def _primitive_differential(trace: Staging, op: Op) -> Any:
         if rule is None:
             raise CannotStage(f"The forward mode of the primitive {op.name} has no source without @pb.differential_of.")
         given = [np.zeros_like(x) if t is None else t for t, x in zip(tangents, args) if modes.is_inexact(x)]
-        call = Op("differential", DifferentialCall(rule, tuple(map(modes.is_inexact, args))), "closure")
+        spelled: Any = DifferentialCall(rule, tuple(map(modes.is_inexact, args)))
+        call = Op("differential", spelled, "closure")
         kind = type_of(trace.atom(y[0]))._replace(weak=False)
         return trace.wrap(trace.builder.emit_opaque(call, [*map(trace.atom, (*args, *given))], {}, [kind])[0]), None
 

@@ -50,7 +50,7 @@ def is_native(instr: Instr) -> bool:
         return name == "convert"  # integers are compared as int64
     if name == "power" and dtypes[-1].kind != "f":
         return _whole_exponent(instr) is not None
-    is_lookalike = type(base_op(instr.op)) is FunctionType and name != "erfc"
+    is_lookalike = type(base_op(instr.op)) is FunctionType and name not in ("erfc", "convert")
     return name in _NATIVE and not is_lookalike and all(map(is_supported, dtypes))
 
 

@@ -19,7 +19,7 @@ from ..rules import reductions, shaping
 from ..rules.arithmetic import OPERATORS
 from ..rules.op import Array, Op
 from ..rules.products import matmul
-from . import elements, formulas, matrices
+from . import elements, factoring, formulas, matrices
 from .code import F32, F64, is_supported
 
 PAD = Op("pad", lambda x, index: None, "discrete")  # (x), index: zeros, with x at that index
@@ -109,6 +109,10 @@ class Expansion(Replay):
         if op in matrices.ALGORITHMS and all(x.dtype == out.dtype for x in args):
             if all(type(n) is int and 0 < n <= matrices.LARGEST for x in args for n in x.shape[-2:]):
                 return matrices.ALGORITHMS[op](self._require, *values)
+        if op.form == "general" and all(type_of(x)[1:] == (out.dtype, False) and factoring.fits(x) for x in args):
+            factors = factoring.Factoring(self.trace, self._require)
+            if algorithm := factors.triangular_solve if op.name == "substitute" else factors.algorithms.get(op):
+                return algorithm(*values, **instr.params)
         if op.form == "elementwise" and not instr.params and not elements.is_native(instr):
             name = elements.name_of(instr)
             formula = (

@@ -12,7 +12,7 @@ from .code import Code, Int
 from .graphs import Node, Place
 
 UNROLLED_WORK = 600  # a nest over tiny arrays that has no more operations in all has no loops
-GUESSED_EXTENT = 1000
+GUESSED_EXTENT = 250
 
 
 @dataclass(eq=False)
