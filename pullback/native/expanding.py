@@ -25,7 +25,7 @@ from .code import F32, F64, is_supported
 PAD = Op("pad", lambda x, index: None, "discrete")  # (x), index: zeros, with x at that index
 RESERVE = Op("reserve", lambda tape: None, "discrete")  # (tape): cells that make up the tape's next record
 EXPORT = Op("export", np.array, "closure")  # (x): a copy that Python owns
-LARGEST_PRODUCT = 400_000  # multiplications; above this BLAS repays the call
+LARGEST_PRODUCT = 1_000_000  # multiplications; above this BLAS repays the call
 LONG_SUM = 2048  # a longer float32 sum is accumulated in float64
 SMALLEST_PADDED = 32
 
