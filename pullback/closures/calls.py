@@ -35,7 +35,7 @@ from . import shortcuts
 from .keeping import watch
 from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
-from .traced import Traced, plain
+from .traced import Digits, Traced, plain
 
 _ALLOCATORS = frozenset[Any](
     (np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
@@ -277,6 +277,9 @@ class Calls:
             is_simple = op is not None and op.form == "elementwise" and len(op.pullbacks) == 1
             if op and is_simple and not hasattr(getattr(definition, "body", None), "rule"):
                 known = definition, shortcuts.unary(op, known[1])
+            if function is float:
+                convert = known[1]
+                known = definition, lambda x=0.0, /: convert(x.number if type(x) is Digits else x)
             if function in _OWN_METHODS:
                 known = definition, self.hooks.by_own_method(_OWN_METHODS[function], known[1])
             if len(self.library_calls) < 4096:

@@ -110,6 +110,15 @@ class Recording:
             self.entries, tape.entries = tape.entries, []  # values that outlive the tape do not keep it
         if tape.refusal is not None:
             raise tape.refusal
+        if tape.memo_hit is not None and all(node is None for _, node in results):
+            raise NotDifferentiableError(
+                message(
+                    "The argument equals a stored array, and the result does not depend on it: "
+                    "it seems to come from a memo, which holds no derivative.",
+                    "Clear the memo before differentiating, or use functools.lru_cache.",
+                    tape.memo_hit,
+                )
+            )
         if tape.has_lost_nodes:
             self.entries = with_lost_nodes_marked(self.entries, self.input_nodes, results)
         self.work = len(self.entries), tape.elements

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import PACKAGE_FOLDER, NotDifferentiableError, message
+from ..errors import PACKAGE_FOLDER, NotDifferentiableError, Site, message, user_site
 from ..rules.arithmetic import OPERATORS, add, subtract
 from ..rules.indexing import getitem
 from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, current_trace, dtype_of, refuse
@@ -98,6 +98,7 @@ class Tape(Trace):
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.elements = 0
         self.has_lost_nodes = False
+        self.memo_hit: Site | None = None  # where a differentiated array was found equal to a stored one
 
     @property
     def keeps_everything(self) -> bool:
@@ -137,6 +138,8 @@ class Tape(Trace):
         if not is_active or not (op.pullbacks or op.joint):
             if is_active and op.name != "constant":  # `without_derivative` is no step function
                 note_decision(self, plain(y))
+                if op.name in ("equal", "not_equal"):
+                    self._note_comparison(args)
             return y
         if op not in _ARITHMETIC and op.form != "closure":  # a rule divides as NumPy does, without raising
             values = [np.float64(value) if type(value) is float else value for value in values]
@@ -154,6 +157,11 @@ class Tape(Trace):
             kept_y, *values = _only_what_is_read(op, parents, [y, *values])
             return wrap(y, self.record(op, parents, values, params, kept_y), self)
         return wrap(y, self.record(op, parents, values, params, y), self)
+
+    def _note_comparison(self, args: tuple[Any, ...]) -> None:
+        stored = [arg for arg in args if type(arg) is np.ndarray and arg.dtype.kind == "f" and arg.any()]
+        if len(stored) == 1 and any(map(_is_live, args)) and np.array_equal(*plain(args)):
+            self.memo_hit = user_site()
 
     def _part(self, whole: int, y: tuple[Any, ...], position: int) -> Any:
         part = y[position]
@@ -236,6 +244,8 @@ class Tape(Trace):
     def apply_discrete(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         if isinstance(kwargs.get("out"), Tracer):
             raise refuse("out= cannot be a differentiated array here.", "Assign the result: out[...] = f(x).")
+        if function in (np.array_equal, np.array_equiv, np.allclose, np.isclose) and len(args) > 1:
+            self._note_comparison(args[:2])
         outcome = on_values(function)(*plain(args), **plain(kwargs))
         if current_trial.get() is not None and number_kind(outcome) in ("b", "i") and any(map(_is_live, args)):
             note_decision(self, outcome)

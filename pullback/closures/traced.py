@@ -114,8 +114,34 @@ class TracedNumber(Traced):
         return float(plain(self)).is_integer()
 
 
+class Digits(str):
+    """All the digits of a traced number. `float` of them is that number again, with its derivative."""
+
+    number: TracedScalar
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return str, (str.__str__(self),)
+
+
 class TracedScalar(TracedNumber):
     __slots__ = ("_node", "_trace", "_value")
+
+    def __format__(self, spec: str) -> str:
+        return super().__format__(spec) if spec else str(self)
+
+    def __str__(self) -> str:
+        return self._as_digits(super().__str__())
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        return self._as_digits(text) if type(plain(self)) is float else text
+
+    def _as_digits(self, text: str) -> str:
+        if not self._trace.is_open:
+            return text
+        digits = Digits(text)
+        digits.number = self
+        return digits
 
     def __init__(self, value: Array, node: int | None, tape: Any) -> None:
         self._value, self._node, self._trace = value, node, tape

@@ -128,10 +128,9 @@ class Lowering:
 
     def _is_in_place(self, store: Instr) -> bool:
         cell, value = store.args
-        source: Any = self._origin(value) if type(value) is Var else None
-        if self.destinations.get(source) is not cell:
+        if type(value) is not Var or self.destinations.get(self._origin(value)) is not cell:
             return False
-        memory = self.memories.get(source)
+        memory = self.memories.get(self._origin(value))
         return memory is not None and memory.pointer == self.memories[cell].pointer
 
     def _instruction(self, instr: Instr) -> None:

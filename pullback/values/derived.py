@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import bad_input
-from ..rules.op import Array, Tracer, reach
+from ..rules.op import Array, Tracer, reach, top_trace
 from .trees import leaves_of, structure_of
 
 
@@ -19,7 +19,15 @@ def rederive(original: Any, twin: Any) -> None:
     fields = {field.name for field in dataclasses.fields(twin)}
     held = {name: part for name, part in getattr(twin, "__dict__", {}).items() if name not in fields}
     names = [name for name, part in held.items() if callable(part) or _numbers(part)]
-    if not names or inspect.signature(twin.__post_init__).parameters:  # the value of an InitVar is gone
+    if not names:
+        return
+    if inspect.signature(twin.__post_init__).parameters:  # the value of an InitVar is gone
+        if top_trace(*leaves_of(structure_of(twin), twin)) is not None:
+            raise bad_input(
+                f"{type(twin).__name__}.{names[0]} is set by a __post_init__ that takes an InitVar, "
+                "so it cannot be made to follow the fields.",
+                "Make it a property, or a field; if it is a constant, a field marked pb.no_derivative(init=False).",
+            )
         return
     again, fresh = _initialised(original, fields), _initialised(twin, fields)
     for name in names:

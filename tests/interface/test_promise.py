@@ -4,6 +4,7 @@ import array
 import concurrent.futures
 import contextlib
 import ctypes
+import dataclasses
 import decimal
 import fractions
 import functools
@@ -406,3 +407,36 @@ def test_right_or_refused(f):
     except pb.NotDifferentiableError as error:
         assert ".py:" in str(error) or "<string>" in str(error)
     assert not np.isnan(WORK).any()
+
+
+@pytest.mark.parametrize("text_of", [str, repr, format])
+def test_number_read_back_from_its_digits_keeps_its_derivative(text_of):
+    assert pb.gradient(lambda x: x * float(text_of(x)), 3.0) == 6.0
+
+
+@pytest.mark.parametrize("is_same", [np.array_equal, np.allclose, lambda a, b: (a == b).all()])
+def test_result_from_a_memo_that_a_plain_call_filled_is_an_error(is_same):
+    memo = {"x": np.zeros(2)}
+
+    def remembering(x):
+        if not is_same(memo["x"], x):
+            memo.update(x=x.copy(), value=np.sum(x * x))
+        return memo["value"]
+
+    remembering(np.ones(2))
+    with pytest.raises(pb.NotDifferentiableError, match="memo"):
+        pb.gradient(remembering, np.ones(2))
+
+
+def test_attribute_derived_with_an_init_var_is_an_error():
+    @dataclasses.dataclass
+    class Beam:
+        width: float
+        aspect: dataclasses.InitVar[float]
+
+        def __post_init__(self, aspect):
+            self.height = aspect * self.width
+
+    with pytest.raises(pb.PullbackError, match="InitVar"):
+        pb.gradient(lambda beam: beam.height, Beam(2.0, 3.0))
+    assert pb.gradient(lambda width: Beam(width, 3.0).height, 2.0) == 3

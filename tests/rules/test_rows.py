@@ -78,7 +78,7 @@ def test_compiled_engines_agree_with_closures(family, compiled):
     if compiled == "native":
         pytest.importorskip("llvmlite")
     refusals = {}
-    for row in (rows := [row for row in all_rows() if row.name.startswith(f"{family}:")]):
+    for row in [row for row in all_rows() if row.name.startswith(f"{family}:")]:
         try:
             if error := refusal_or_agreement(row, compiled):
                 refusals[row] = f"{row.name}: {error}"
