@@ -62,7 +62,8 @@ def stage(request: Request, roots: tuple[Any, ...], decisions: Decisions) -> Sta
         context = Context(decisions)
         token = current_trace.set(context.trace)
         try:
-            return _attempt(context, request, roots)
+            with context.watch:
+                return _attempt(context, request, roots)
         except Restart:
             continue
         except CannotStage as failure:

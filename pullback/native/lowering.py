@@ -131,7 +131,7 @@ class Lowering:
         if type(value) is not Var or self.destinations.get(self._origin(value)) is not cell:
             return False
         memory = self.memories.get(self._origin(value))
-        return memory is not None and memory.pointer == self.memories[cell].pointer
+        return memory is not None and memory.pointer == self.memories[store.args[0]].pointer
 
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args

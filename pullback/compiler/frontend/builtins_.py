@@ -60,7 +60,7 @@ class Builtins:
             bisect.bisect_left: lambda items, x: self._bisect(items, x, "left"),
             bisect.bisect_right: lambda items, x: self._bisect(items, x, "right"),
             operator.getitem: objects.item,
-            print: functools.partial(self.effects.emit, "print", print),
+            print: functools.partial(self.effects.show, "print", print),
             warnings.warn: self._warn,
         }
         for name in "add sub mul truediv floordiv mod pow matmul lt le gt ge eq ne".split():
@@ -182,8 +182,9 @@ class Builtins:
                 break
         return answer
 
-    @staticmethod
-    def _class_of(value: Any) -> Any:
+    def _class_of(self, value: Any) -> Any:
+        if type(value) is StagedList and (origin := self.objects.outside.origins.get(id(value))):
+            return type(self.objects.outside.values[origin])
         if isinstance(value, Outsider):
             return type(value._real)
         stand_ins = {StagedList: list, Turns: range, Deferred: str, Function: type(name_of)}

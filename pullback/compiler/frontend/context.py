@@ -8,6 +8,7 @@ from typing import Any
 
 from ..staging import Staging
 from .heap import Heap
+from .watching import Watch
 
 
 @dataclass
@@ -37,4 +38,5 @@ class Restart(Exception):
 class Context:
     def __init__(self, decisions: Decisions) -> None:
         self.decisions, self.trace, self.heap = decisions, Staging(), Heap()
+        self.watch = Watch()
         self.tables: dict[int, tuple[list[Any], Any]] = {}  # lists that have become a StagedList

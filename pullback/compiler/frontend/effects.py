@@ -110,6 +110,22 @@ class Effects:
         build = self._builder(Deferred(function, *args, **kwargs), leaves)
         self.trace.builder.append(ir.EFFECT, [self._log(), *leaves], {"action": Action(name, build)})
 
+    def show(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+        """An effect that reads its arguments. An object from outside must first get what was stored in its arrays."""
+        if self._reaches_outside(args):
+            for source, array in self.outside.arrays:
+                if array._writes:
+                    self._write_back(source, array)
+        self.emit(name, function, *args, **kwargs)
+
+    def _reaches_outside(self, value: Any) -> bool:
+        parts = value.args if type(value) is Deferred else value if type(value) in (list, tuple) else ()
+        is_outside = id(value) in self.outside.origins and not isinstance(value, Staged)
+        return is_outside or any(map(self._reaches_outside, parts))
+
+    def _write_back(self, name: str, array: Any) -> None:
+        self.emit("write_back", np.copyto, self.trace.wrap(self.outside.object_input(name)), array)
+
     def _builder(self, value: Any, leaves: list[Atom]) -> Builds:
         def leaf(atom: Atom, convert: Callable[[Any], Any] = lambda x: x) -> Builds:
             leaves.append(atom)
@@ -146,7 +162,15 @@ class Effects:
         numbers = self._builder([*leaves_of(structure, value)], leaves)
         return lambda given: with_leaves(structure, value, iter(numbers(given)))
 
+    def _freeze_containers(self, value: Any) -> None:
+        """The world outside gets a copy, which would miss later changes."""
+        if type(value) in (list, dict, tuple, StagedList) and id(value) not in self.outside.origins:
+            self.context.heap.frozen[id(value)] = value, None
+            for part in () if type(value) is StagedList else value.values() if type(value) is dict else value:
+                self._freeze_containers(part)
+
     def _keep(self, value: Any) -> None:
+        self._freeze_containers(value)
         for leaf in leaves_of(structure_of(value, NUMERIC), value):
             self.trace.arrays.freeze(leaf, "An array is changed after it was handed to the world outside.")
 
@@ -170,7 +194,7 @@ class Effects:
         self.emit(f"set_{key}", action, holder, key, value)
 
     def call_method(self, owner: Any, method: str, args: Any, kwargs: Any) -> None:
-        self._keep([*args])
+        self._keep(tuple(args[0]) if method == "extend" and type(args[0]) is list else args)
         self.emit(
             method, lambda owner, *args, **kwargs: getattr(owner, method)(*args, **kwargs), owner, *args, **kwargs
         )
@@ -205,7 +229,7 @@ class Effects:
                         outside.demand(
                             f"not np.shares_memory({name}, {other})", "An input that overlaps another is written."
                         )
-                self.emit("write_back", np.copyto, self.trace.wrap(outside.object_input(name)), array)
+                self._write_back(name, array)
         for name in self.written & outside.values.keys():
             real = outside.values[name]
             for other, _ in outside.seen.values():

@@ -187,6 +187,9 @@ class Expressions(Objects):
                 and left is not right
             ):
                 raise CannotStage("The identity of two run-time values is compared.")
+            names = [self.outside.origins.get(id(value)) for value in (left, right)]
+            if all(names) and left is not right:
+                self.outside.require(f"{names[0]} is not {names[1]}")
             return (left is right) == isinstance(op, ast.Is)
         if not isinstance(op, ast.In | ast.NotIn):
             return self.binary(_COMPARISONS[type(op)], left, right)

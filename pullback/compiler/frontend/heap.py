@@ -79,7 +79,7 @@ class Heap:
         self.regions: list[Region] = []
         self.clock = itertools.count(1).__next__
         self.births: dict[int, tuple[Any, int]] = {}
-        self.frozen: dict[int, tuple[Any, Any]] = {}  # containers that may be the same as others, and who merged them
+        self.frozen: dict[int, tuple[Any, Any]] = {}  # containers that may be held elsewhere, and who merged them
 
     def born(self, value: Any, deeply: bool = False) -> Any:
         if type(value) in PLAIN or isinstance(value, Tracer | str | type) or id(value) in self.births:
@@ -99,16 +99,18 @@ class Heap:
 
     def require_young(self, value: Any, what: str) -> None:
         """For a change that cannot be undone."""
-        self._require_unfrozen(value)
+        self.require_unfrozen(value)
         if regions := self.younger_regions(value):
             raise CannotStage(f"{what} inside a loop or a branch that depends on data.", regions[-1].node)
 
-    def _require_unfrozen(self, value: Any) -> None:
+    def require_unfrozen(self, value: Any) -> None:
         if id(value) in self.frozen:
-            raise CannotStage("A container that may be one of several is changed.", self.frozen[id(value)][1])
+            raise CannotStage(
+                "A container that is kept outside, or may be one of several, is changed.", self.frozen[id(value)][1]
+            )
 
     def write(self, place: Place, value: Any) -> None:
-        self._require_unfrozen(place.holder)
+        self.require_unfrozen(place.holder)
         if self.regions and self.regions[-1].start > self.births.get(id(place.holder), (None, 0))[1]:
             self.regions[-1].earlier.setdefault(place.identity, (place, place.get()))
         place.set(value)

@@ -43,6 +43,7 @@ _PURE_ELSEWHERE = frozenset(
     "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest".split()
 )
 _IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
+_SAMPLERS = ("scipy.stats._qmc", "scipy.stats._sampling", "scipy.stats._unuran")
 _RANDOMNESS = frozenset({"rng", "seed", "random_state"})
 _TAKE_A_FUNCTION: tuple[Any, ...] = (
     map,
@@ -67,6 +68,8 @@ def _is_impure(function: Any, definition: Definition | None, args: Any, kwargs: 
         return False  # a generator made inside the function
     if module.startswith("numpy.random"):
         return all(seed is None for seed in (*args, *kwargs.values()))
+    if module.startswith(_SAMPLERS):
+        return True
     if module.startswith("scipy") and inspect.isroutine(function):
         code = getattr(inspect.unwrap(function), "__code__", None)
         return (
@@ -252,10 +255,11 @@ class Library:
         name = method.__name__
         if isinstance(owner, Staged):
             return self.objects.adopted(method(*self._deep(args), **kwargs))
-        if isinstance(owner, list | dict | set | deque):
+        is_long_list = type(owner) is StagedList and id(owner) in self.objects.outside.origins
+        if isinstance(owner, list | dict | set | deque) or is_long_list:
             return self._container_method(method, owner, args, kwargs)
         if isinstance(owner, logging.Logger) and name in _LOG_METHODS:
-            return self.effects.emit(name, method, *args, **kwargs)
+            return self.effects.show(name, method, *args, **kwargs)
         if isinstance(owner, _Random):
             if id(owner) not in self.heap.births:  # NumPy's global generator
                 return self.effects.draw(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import logging
 import operator
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from enum import Enum
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -81,6 +83,7 @@ class Objects:
 
     def as_table(self, items: list[Any]) -> StagedList:
         """Make a list that a staged loop changes into an array, just before the outermost such loop."""
+        self.heap.require_unfrozen(items)
         regions = self.heap.younger_regions(items)
         loop = next((region for region in regions if region.is_loop), None)
         is_touched = any(identity[0] == id(items) for region in regions for identity in region.earlier)
@@ -108,6 +111,7 @@ class Objects:
             raise CannotStage("A hook changes an object from inside the reverse pass of a loop or a branch.")
         if isinstance(holder, Namespace):
             holder._get(key)
+            holder._written.add(key)
             self.heap.write(Place(holder._values, key), value)
             return self.effects.write(holder, holder._name, Place(holder, key, holder._pattern == ATTRIBUTES), value)
         self.heap.write(place := Place(holder, key, is_attribute), value)
@@ -118,10 +122,15 @@ class Objects:
     def _class_attribute(self, kind: type, name: str, after: type | None = None) -> Any:
         """An attribute of the user's class, as it stands in the class and unbound."""
         order = kind.__mro__ if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
-        owner = next((base for base in order if name in vars(base)), None)
+        owner, outside = next((base for base in order if name in vars(base)), None), self.outside
+        for base in order[: None if owner is None else order.index(owner)]:
+            if not is_opaque(base.__module__):
+                if name in (space := outside.namespace(outside.constant(base), ATTRIBUTES))._written:
+                    return space._get(name)
+                outside.require(f"{name!r} not in {outside.constant(base)}.__dict__")
         if owner is None or is_opaque(owner.__module__) and not hasattr(owner, "__pullback_differentiable__"):
             return MISSING
-        held, outside = vars(owner)[name], self.outside
+        held = vars(owner)[name]
         if isinstance(held, property | staticmethod | classmethod | functools.cached_property):
             place = f"static_attribute({outside.constant(kind if after is None else owner)}, {name!r})"
             if isinstance(held, functools.cached_property):
@@ -142,7 +151,7 @@ class Objects:
             return MISSING
         if type(held) is FunctionType and held.__code__.co_filename.startswith("<string"):  # made by dataclasses
             return MISSING
-        return outside.namespace(outside.constant(kind if after is None else owner), ATTRIBUTES)._get(name)
+        return outside.namespace(outside.constant(owner), ATTRIBUTES)._get(name)
 
     def _bound(self, held: Any, instance: Any, kind: type) -> Any:
         if type(held) is property:
@@ -169,7 +178,11 @@ class Objects:
         elif isinstance(owner, type) and not is_opaque(owner.__module__):
             held = self._class_attribute(owner, name)
             found = getattr(owner, name) if held is MISSING else self._bound(held, None, owner)
-        elif is_users(owner) and not isinstance(owner, ModuleType):
+        elif isinstance(owner, ModuleType):
+            found = self._library_attribute(owner, name)
+        elif isinstance(owner, Enum | logging.Logger) and (name == "value" or name in vars(owner)):
+            found = self.outside.load(f"{self.outside.constant(owner)}.{name}")  # these objects are not mirrored
+        elif is_users(owner):
             found = self._instance_attribute(owner, name)
         else:
             found = getattr(owner, name)
@@ -177,8 +190,23 @@ class Objects:
             raise AttributeError(name)
         return self.current(found)
 
+    def _library_attribute(self, module: ModuleType, name: str) -> Any:
+        """A library's code is taken to stay as it is, but not its data, such as `os.environ` or `sys.stdout`."""
+        found, outside = getattr(module, name), self.outside
+        if callable(found) or isinstance(found, ModuleType) or module.__name__ in ("numpy", "math", "cmath"):
+            return found
+        place = f"{outside.constant(module)}.{name}"
+        if isinstance(found, Mapping | list):
+            raise CannotStage(f"{module.__name__}.{name} may change between calls.")
+        if hasattr(found, "flush"):
+            return outside.load(place)
+        outside.require(f"{place} is {outside.constant(found)}")
+        return found
+
     def _instance_attribute(self, owner: Any, name: str) -> Any:
         kind = type(owner)
+        if name == "__dict__" and id(owner) in self.outside.origins:
+            self.heap.frozen[id(vars(owner))] = vars(owner), None  # a write to it would not reach the real object
         is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)
         held = MISSING if is_own else self._class_attribute(kind, name)
         if type(held) is functools.cached_property:
@@ -290,6 +318,12 @@ class Objects:
                 result := self.call(method, [other])
             ) is not NotImplemented:
                 return result
+        if (
+            name in _MIRRORED
+            and {type(a), type(b)} & {StagedList, Turns}
+            and np.ndarray not in (a.__class__, b.__class__)
+        ):
+            raise CannotStage("A list or a range that is known only at run time is compared.")
         if type(a) is str and name == "mod" and is_staged(b):
             return Deferred(operator.mod, a, b)
         if in_place and type(a) in (list, StagedList) and name == "add":
@@ -311,6 +345,8 @@ class Objects:
             return bool(value) if not isinstance(value, Staged) else value if value.dtype == bool else value != 0
         if type(value) is StagedList:
             return value.length > 0
+        if type(value) is Turns and not value.is_iterator:
+            return value.count > 0
         method = self.special(value, "__bool__") or self.special(value, "__len__")
         return bool(value) if method is None else self.truth(self.call(method))
 

@@ -28,7 +28,7 @@ from ..ir import INT, OBJECT, CannotStage, Type, Var, type_of
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
-from .heap import MISSING, Variables
+from .heap import MISSING, Variables, is_users
 from .sequences import StagedList
 
 LONG_LIST = 32  # a longer list of numbers is one input, not one for each
@@ -38,6 +38,13 @@ CacheWrapper = type(functools.lru_cache(lambda: None))
 # Their objects are plain Python, and the rules of their methods read only the attributes.
 _MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.interpolate", "scipy.stats._distn_infrastructure")
 _SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
+
+
+def _is_plain_key(key: Any) -> bool:
+    """Keys are not mirrored, so one must be neither the user's function nor their object with state."""
+    if isinstance(key, tuple | frozenset):
+        return all(map(_is_plain_key, key))
+    return isinstance(key, type | Enum) or not (is_users(key) or type(key) in (FunctionType, MethodType))
 
 
 class Outsider:
@@ -63,6 +70,7 @@ class Namespace(Outsider):
         self._pattern, self._outside = pattern, outside
         self._values = Variables()
         self._fetched: dict[str, Any] = {}
+        self._written: set[str] = set()
 
     def _get(self, key: str) -> Any:
         if key not in self._fetched:
@@ -85,6 +93,7 @@ class Outside:
         self.values = dict(roots)  # of the guard's variables, in this call
         self.paths = {name: name for name in roots}
         self.lines: list[str] = []
+        self.required: set[str] = set()
         self.inputs: dict[Var, str] = {}
         self.loaded: dict[str, Any] = {}
         self.seen: dict[int, tuple[str, Any]] = {}  # by the id of the real object
@@ -100,7 +109,9 @@ class Outside:
         return name
 
     def require(self, condition: str) -> None:
-        self.lines.append(f"if not ({condition}): return MISS")
+        if condition not in self.required:
+            self.required.add(condition)
+            self.lines.append(f"if not ({condition}): return MISS")
 
     def demand(self, condition: str, otherwise: str) -> None:
         """Require what may not hold even in this call."""
@@ -156,6 +167,8 @@ class Outside:
             count, mirrored = len(self.inputs), self.load(f"plain({name})")
             self.outlived.update([*self.inputs][count:] if value._read()[1] is not None else ())
             return self.trace.arrays.freeze(mirrored, "A work array kept from an earlier call is written.")
+        if kind is frozenset and not all(map(_is_plain_key, value)):
+            return Outsider(value, name)
         if kind in _SAME_BY_VALUE or isinstance(value, np.dtype | np.str_):
             self.require(
                 f"{name} is {value}"
@@ -244,6 +257,7 @@ class Outside:
 
     def _object(self, value: Any, name: str) -> Any:
         kind = type(value)
+        self.context.watch.over(value if issubclass(kind, type) else kind)
         if kind in (np.ndarray, np.memmap):
             return self._array(value, name)
         if isinstance(value, ModuleType) and not is_opaque(value.__name__):
@@ -274,7 +288,7 @@ class Outside:
         self.require(f"type({name}) is {self.constant(kind)}")
         if isinstance(value, list | tuple | deque) and (kind in (list, tuple, deque) or hasattr(kind, "_fields")):
             return self._sequence(value, name)
-        if kind in (dict, OrderedDict, defaultdict):
+        if kind in (dict, OrderedDict, defaultdict) and all(map(_is_plain_key, value)):
             return self._filled(value, name, self._remember(value, name, copy.copy(value)), name)
         if kind is slice:
             return slice(*(self.load(f"{name}.{part}") for part in ("start", "stop", "step")))
@@ -340,6 +354,9 @@ class Outside:
         names = [*getattr(value, "__dict__", ()), *(slot for slot in slots if hasattr(value, slot))]
         if hasattr(value, "__dict__") and not kind.__module__.startswith("pullback.operators"):
             self.require(f"len({name}.__dict__) == {len(vars(value))}")
+            for key in vars(value):
+                if hasattr(kind, key):  # another attribute may have taken its place
+                    self.require(f"{key!r} in {name}.__dict__")
         for key in names:
             is_bookkeeping = key.startswith("__") or key in getattr(kind, "unmirrored", ())
             if not is_bookkeeping and not key.isidentifier():

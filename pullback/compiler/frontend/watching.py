@@ -1,0 +1,74 @@
+"""Noticing when Python or a library would run one of the user's methods behind the evaluator's back.
+
+`sorted` calls `__lt__`, `np.asarray` calls `__array__`, and so on without end. What such a method reads would not be
+guarded, and its side effects would happen once and for all. A profile function stops it before its first line.
+"""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from ...syntax.loader import is_opaque
+from ..ir import CannotStage
+
+_EVALUATED_OR_HARMLESS = frozenset({"__init__", "__post_init__", "__getattr__", "__del__", "__init_subclass__"})
+
+
+def _implicitly_called(kind: type) -> Iterator[Any]:
+    for base in (*kind.__mro__, *type(kind).__mro__):
+        for name, held in () if is_opaque(base.__module__) else vars(base).items():
+            if isinstance(held, property):
+                yield held.fget
+            elif name.startswith("__") and name not in _EVALUATED_OR_HARMLESS:
+                yield held.__func__ if isinstance(held, staticmethod | classmethod) else held
+            elif not is_opaque(type(held).__module__):  # perhaps a descriptor
+                yield getattr(type(held), "__get__", None)
+    if dataclasses.is_dataclass(kind):
+        yield from (field.default_factory for field in dataclasses.fields(kind))
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.kinds: set[type] = set()
+        self.codes: set[CodeType] = set()
+        self.earlier: Any = sys.getprofile()
+        self.failure: CannotStage | None = None  # kept, because C code may swallow it
+
+    def over(self, kind: type) -> None:
+        """A profile function slows staging, so there is none until a class with such methods is met."""
+        if kind not in self.kinds and not is_opaque(kind.__module__):
+            self.kinds.add(kind)
+            codes = (method.__code__ for method in _implicitly_called(kind) if type(method) is FunctionType)
+            self.codes.update(code for code in codes if not code.co_filename.startswith("<string"))
+            if self.codes:
+                sys.setprofile(self._notice)
+
+    def _notice(self, frame: FrameType, event: str, _: Any) -> None:
+        if event == "call" and frame.f_code in self.codes and not self._is_inside_users_code(frame):
+            name = frame.f_code.co_qualname
+            self.failure = CannotStage(f"{name} is called by Python or a library, where it cannot be compiled.")
+            raise self.failure
+
+    @staticmethod
+    def _is_inside_users_code(frame: FrameType) -> bool:
+        """Such as a primitive, which runs as it is at every call."""
+        caller = frame.f_back
+        while caller is not None and caller.f_globals.get("__name__") != "pullback.compiler.staged_call":
+            is_generated = caller.f_code.co_filename.startswith("<string")
+            if not is_generated and not is_opaque(caller.f_globals.get("__name__")):
+                return True
+            caller = caller.f_back
+        return False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *raised: object) -> None:
+        if self.codes:
+            sys.setprofile(self.earlier if callable(self.earlier) else None)
+            if self.earlier is not None and not callable(self.earlier):
+                self.earlier.enable()  # cProfile
+        if self.failure is not None:
+            raise self.failure

@@ -1,0 +1,128 @@
+"""What compiled code cannot guard or repeat exactly, it refuses: a result is never stale, nor an effect lost."""
+
+import contextlib
+import dataclasses
+import enum
+import os
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import pullback as pb
+
+world = types.SimpleNamespace(k=1.0)
+
+
+class Implicit:
+    def __float__(self):
+        return world.k
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(world.k)
+
+    def __lt__(self, other):
+        return world.k > 1
+
+
+@dataclasses.dataclass
+class Made:
+    k: float = dataclasses.field(default_factory=lambda: world.k)
+
+
+class Base:
+    k = 1.0
+
+
+class Child(Base):
+    pass
+
+
+class Mode(enum.Enum):
+    FAST = 1
+
+
+key, other, child = Base(), Base(), Child()
+table, first, second = {key: 1.0}, Implicit(), Implicit()
+long_tuple, long_list = (1.0,) * 50, [1.0] * 50
+
+
+def through_a_base_class(x):
+    Base.k = world.k
+    return x * child.k
+
+
+READERS = {
+    "float": lambda x: x * float(first),
+    "asarray": lambda x: x * np.asarray(first),
+    "sorted": lambda x: x * (2 if sorted([first, second])[0] is first else 3),
+    "default factory": lambda x: x * Made().k,
+    "attribute of a key": lambda x: sum(x * part.k for part in table),
+    "object as a key": lambda x: x * table.get(key, 5.0),
+    "attribute of an enum": lambda x: x * Mode.FAST.k,
+    "environment": lambda x: x * float(os.environ["RATE"]),
+    "new class attribute": lambda x: x * getattr(child, "late", 7.0),
+    "base class": through_a_base_class,
+    "identity": lambda x: x * (2 if key is other else 3),
+    "long tuple": lambda x: x * (2 if isinstance(long_tuple, tuple) else 3),
+    "equal lists": lambda x: x * (2 if long_list == [1.0] * 50 else 3),
+    "empty range": lambda x: x * (2 if range(int(x) - 1) else 3),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_result_is_fresh_or_refused(on_engine, monkeypatch, name):
+    for k in (1.0, 2.0):
+        for owner in (world, key, Mode.FAST):
+            monkeypatch.setattr(owner, "k", k, raising=False)
+        monkeypatch.setenv("RATE", str(k))
+        if k > 1:
+            monkeypatch.setattr(Child, "late", k, raising=False)
+            monkeypatch.setitem(globals(), "other", key)
+        with contextlib.suppress(pb.CompileError):
+            assert pb.gradient(on_engine(READERS[name]), 1.0) == READERS[name](1.0)
+    assert sys.getprofile() is None
+
+
+def test_a_history_that_is_already_long_keeps_growing(on_engine):
+    history = [0.0] * 100
+
+    @on_engine
+    def f(x):
+        history.append(float(x))
+        return x * x
+
+    for x in (1.0, 2.0, 3.0):
+        pb.gradient(f, x)
+    assert history[99:] == [0.0, 1.0, 2.0, 3.0]
+
+
+def test_a_record_is_filled_after_it_is_kept(on_engine):
+    history = []
+
+    @on_engine
+    def f(x):
+        history.append(record := {})
+        record["step"] = 1
+        return x * x
+
+    try:
+        pb.gradient(f, 1.0)
+    except pb.CompileError:
+        assert not history
+    else:
+        assert history == [{"step": 1}]
+
+
+def test_printing_an_object_shows_what_was_stored_in_its_array(on_engine, capsys):
+    state = {"w": np.zeros(1)}
+
+    @on_engine
+    def f(x):
+        state["w"] += 1
+        print(state)
+        return x * x
+
+    pb.gradient(f, 1.0)
+    assert capsys.readouterr().out == "{'w': array([1.])}\n"
