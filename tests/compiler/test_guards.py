@@ -1,5 +1,6 @@
 """What compiled code cannot guard or repeat exactly, it refuses: a result is never stale, nor an effect lost."""
 
+import collections
 import contextlib
 import dataclasses
 import enum
@@ -53,7 +54,50 @@ def through_a_base_class(x):
     return x * child.k
 
 
+class Cell:
+    def __init__(self):
+        self.k = world.k
+
+
+@dataclasses.dataclass
+class Nested:
+    made: Cell = dataclasses.field(default_factory=Cell)
+
+
+@dataclasses.dataclass
+class Defaulted:
+    shared: Base = key
+
+
+def writing_ahead(x):
+    items = [x] * 10
+    for i, item in zip(range(9), items):
+        items[i + 1] = 2 * item
+    return items[-1]
+
+
+def growing_ahead(x):
+    items, total = [x] * 10, 0.0
+    for item in items:
+        total += item
+        if len(items) < 14:
+            items.append(item)
+    return total
+
+
+def counting(x):
+    counts = collections.Counter(a=2)
+    counts.update(a=3)
+    return x * counts["a"]
+
+
 READERS = {
+    "class as a factory": lambda x: x * Nested().made.k,
+    "class in a defaultdict": lambda x: x * collections.defaultdict(Cell)[0].k,
+    "object as a default": lambda x: x * Defaulted().shared.k,
+    "list written ahead of its loop": writing_ahead,
+    "list grown by its loop": growing_ahead,
+    "update of a Counter": counting,
     "float": lambda x: x * float(first),
     "asarray": lambda x: x * np.asarray(first),
     "sorted": lambda x: x * (2 if sorted([first, second])[0] is first else 3),
@@ -126,3 +170,13 @@ def test_printing_an_object_shows_what_was_stored_in_its_array(on_engine, capsys
 
     pb.gradient(f, 1.0)
     assert capsys.readouterr().out == "{'w': array([1.])}\n"
+
+
+def test_any_stops_at_the_first_true_item(on_engine, capsys):
+    f = on_engine(lambda x: x * any(print(limit) or x > limit for limit in (0, 1, 2)))
+    try:
+        pb.gradient(f, 0.5)
+    except pb.CompileError:
+        assert not capsys.readouterr().out
+    else:
+        assert capsys.readouterr().out == "0\n"

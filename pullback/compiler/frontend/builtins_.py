@@ -176,7 +176,11 @@ class Builtins:
         if (array := self._as_array(iterable)) is not None and array.ndim == 1:
             return np.all(array) if is_all else np.any(array)
         answer: Any = is_all
+        effects = self.effects.count
         for item in self.objects.iterate(iterable):
+            if isinstance(answer, Staged) and self.effects.count > effects:
+                raise CannotStage("An item of any or all has side effects, and data decides whether it is reached.")
+            effects = self.effects.count
             answer = answer & self.objects.truth(item) if is_all else answer | self.objects.truth(item)
             if not isinstance(answer, Staged) and answer != is_all:
                 break

@@ -98,6 +98,7 @@ class Effects:
         self.log: Var | None = None
         self.generators: list[str] = []
         self.written: set[str] = set()
+        self.count = 0  # of the effects and draws staged so far
 
     def _log(self) -> Var:
         if self.log is None:
@@ -107,6 +108,7 @@ class Effects:
 
     def emit(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         leaves: list[Atom] = []
+        self.count += 1
         build = self._builder(Deferred(function, *args, **kwargs), leaves)
         self.trace.builder.append(ir.EFFECT, [self._log(), *leaves], {"action": Action(name, build)})
 
@@ -208,6 +210,7 @@ class Effects:
     def draw(self, rng: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if method in ("shuffle", "seed", "set_state", "spawn") or "out" in kwargs:
             raise CannotStage(f"A random generator's {method} changes an argument or the generator itself.")
+        self.count += 1
         return self.trace.call_at_run_time(_draw, (rng, method, *args), kwargs, "closure")
 
     def finish(self) -> None:

@@ -18,7 +18,7 @@ from ...errors import Site
 from ...rules.indexing import is_basic
 from ...rules.table import DEFINITIONS
 from ...rules.ufuncs import store
-from ...syntax.constructors import construct
+from ...syntax.constructors import construct, has_generated_init
 from ...syntax.loader import FunctionNode, is_opaque, mangled
 from ...syntax.rewrite import OPERATOR_NAMES
 from ...values.trees import number_kind
@@ -28,7 +28,7 @@ from .branches import RAISES, RESULT, Raised, branch
 from .context import Context
 from .expressions import Expressions
 from .functions import Frame, Function, Generator, is_generator, own_nodes
-from .heap import MISSING, Place
+from .heap import MISSING, Place, is_users
 from .library import Library
 from .loops import Loop
 from .patterns import matches
@@ -39,6 +39,7 @@ GOES_ON, CONTINUES, BREAKS, RETURNS = range(4)
 ALWAYS_UNROLLED = 3  # a loop of no more turns than this
 MAX_UNROLLED_TURNS = 5000
 MAX_CALL_DEPTH = 60
+_CHANGEABLE = (np.ndarray, list, dict, FunctionType)
 
 
 def _always_leaves(body: Sequence[ast.stmt]) -> bool:
@@ -77,6 +78,7 @@ class Evaluator(Expressions):
         if type(function) is functools.partial:
             return self.call(function.func, (*function.args, *args), {**function.keywords, **kwargs})
         if isinstance(function, type) and not is_opaque(function.__module__) and function not in DEFINITIONS:
+            kwargs = self._generated_defaults(function, args, kwargs) | kwargs
             return self.heap.born(
                 construct(functools.partial(self._constructor, function), function, *args, **kwargs), deeply=True
             )
@@ -86,6 +88,18 @@ class Evaluator(Expressions):
         if method := not isinstance(function, type) and self.special(function, "__call__"):
             return self.call(method, args, kwargs)
         return self.library.call(function, args, kwargs)
+
+    def _generated_defaults(self, kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """A constructor without source runs as it is, so the defaults that can change are mirrored for it."""
+        if not (has_generated_init(kind) or hasattr(kind, "_fields")):
+            return {}
+        signature = inspect.signature(kind)
+        given = signature.bind_partial(*args, **kwargs).arguments
+        return {
+            name: self.outside.load(self.outside.constant(default))
+            for name, parameter in signature.parameters.items()
+            if name not in given and (is_users(default := parameter.default) or type(default) in _CHANGEABLE)
+        }
 
     def _constructor(self, kind: type, method: Any) -> Any:
         held = self._class_attribute(kind, method.__name__)

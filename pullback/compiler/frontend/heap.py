@@ -13,6 +13,7 @@ from ...syntax.loader import is_opaque
 from ..ir import CannotStage
 
 MISSING: Any = type("Missing", (), {})()
+SNAPSHOTS = "snapshots"  # retreats when a list cannot be made an array in order to loop over it
 
 
 class Variables(dict[str, Any]):
@@ -68,6 +69,7 @@ class Region:
     is_loop: bool = False
     earlier: dict[Any, tuple[Place, Any]] = field(default_factory=dict)  # what each written place held
     appends: list[tuple[Any, Any]] = field(default_factory=list)  # each list that grows, and by how much at most
+    iterated: set[int] = field(default_factory=set)  # the lists from which its turn has taken an item
 
 
 def is_users(value: Any) -> bool:
@@ -103,7 +105,13 @@ class Heap:
         if regions := self.younger_regions(value):
             raise CannotStage(f"{what} inside a loop or a branch that depends on data.", regions[-1].node)
 
+    def require_not_iterated(self, items: Any) -> None:
+        if any(id(items) in region.iterated for region in self.regions):
+            raise CannotStage("A list is changed by a loop that runs over it.", SNAPSHOTS)
+
     def require_unfrozen(self, value: Any) -> None:
+        if type(value) is list:
+            self.require_not_iterated(value)
         if id(value) in self.frozen:
             raise CannotStage(
                 "A container that is kept outside, or may be one of several, is changed.", self.frozen[id(value)][1]

@@ -9,7 +9,7 @@ import itertools
 import logging
 import operator
 import warnings
-from collections import deque
+from collections import Counter, deque
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -170,6 +170,7 @@ class Library:
     def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for arg in args:
             self.heap.consume(arg)
+            self.context.watch.over_constructor(arg)
             if _module_of(function) in ("itertools", "builtins") and self.objects.special(arg, "__iter__"):
                 raise CannotStage(f"A {type(arg).__name__} is iterated over in a way that cannot be compiled.")
         if function is itertools.accumulate:
@@ -303,7 +304,7 @@ class Library:
         if name in ("append", "extend") and type(owner) is list and self.heap.younger_regions(owner):
             table = objects.as_table(owner)
             return table.append(*args) if name == "append" else table.extend(*args)
-        if name == "update" and isinstance(owner, dict):
+        if name == "update" and isinstance(owner, dict) and not isinstance(owner, Counter):
             for key, value in dict(*args, **kwargs).items():
                 objects.set_item(owner, key, value)
             return None

@@ -15,7 +15,7 @@ from ...values.trees import number_kind
 from ..integers import greatest
 from ..ir import CannotStage, Type, Var, type_of
 from ..staged import Staged, StagedArray
-from .heap import Place, Region
+from .heap import SNAPSHOTS, Place, Region
 from .merging import Mismatch, joined_type
 
 if TYPE_CHECKING:
@@ -166,6 +166,7 @@ class StagedList(Wrapper):
 
     def append(self, value: Any) -> None:
         heap, trace, value = self.context.heap, self.context.trace, self.packed(value)
+        heap.require_not_iterated(self)
         if not heap.younger_regions(self):
             kind = self._fitted(value, self._here()) or Type(self.items._extents[1:], self.items.dtype, self.weak)
             self._move(self._here().depth, kind, lambda: self.length, lambda: 1)
@@ -240,6 +241,13 @@ def turns_of(context: Context, iterable: Any) -> Turns | None:
         return Turns(iterable.start, iterable.stop, iterable.step)
     if type(iterable) is StagedArray and iterable.ndim:
         return Turns(0, iterable.shape[0], 1, iterable.__getitem__)
-    if type(iterable) in (list, tuple) and len(iterable) > SHORT and is_table(iterable) and not np.ndim(iterable[0]):
-        iterable = table_of(context, iterable)
-    return Turns(0, iterable.length, 1, iterable.row) if type(iterable) is StagedList else None
+    table, kinds = iterable, (tuple,) if context.decisions.retreats[SNAPSHOTS] else (list, tuple)
+    if type(iterable) in kinds and len(iterable) > SHORT and is_table(iterable) and not np.ndim(iterable[0]):
+        table = table_of(context, iterable)
+
+    def item(position: Any) -> Any:
+        for region in context.heap.regions[-1:]:
+            region.iterated.add(id(iterable))
+        return table.row(position)
+
+    return Turns(0, table.length, 1, item) if type(table) is StagedList else None

@@ -6,7 +6,7 @@ guarded, and its side effects would happen once and for all. A profile function 
 
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -14,6 +14,10 @@ from ...syntax.loader import is_opaque
 from ..ir import CannotStage
 
 _EVALUATED_OR_HARMLESS = frozenset({"__init__", "__post_init__", "__getattr__", "__del__", "__init_subclass__"})
+
+
+def _constructors(kind: Any) -> list[Any]:
+    return [getattr(kind, name, None) for name in ("__init__", "__post_init__")] if isinstance(kind, type) else []
 
 
 def _implicitly_called(kind: type) -> Iterator[Any]:
@@ -25,8 +29,8 @@ def _implicitly_called(kind: type) -> Iterator[Any]:
                 yield held.__func__ if isinstance(held, staticmethod | classmethod) else held
             elif not is_opaque(type(held).__module__):  # perhaps a descriptor
                 yield getattr(type(held), "__get__", None)
-    if dataclasses.is_dataclass(kind):
-        yield from (field.default_factory for field in dataclasses.fields(kind))
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        yield from (field.default_factory, *_constructors(field.default_factory))
 
 
 class Watch:
@@ -40,9 +44,17 @@ class Watch:
         """A profile function slows staging, so there is none until a class with such methods is met."""
         if kind not in self.kinds and not is_opaque(kind.__module__):
             self.kinds.add(kind)
-            codes = (method.__code__ for method in _implicitly_called(kind) if type(method) is FunctionType)
-            self.codes.update(code for code in codes if not code.co_filename.startswith("<string"))
-            if self.codes:
+            self._add(_implicitly_called(kind))
+
+    def over_constructor(self, value: Any) -> None:
+        """For what is handed to a library, as in `defaultdict(Cell)`."""
+        self._add(_constructors(value))
+
+    def _add(self, methods: Iterable[Any]) -> None:
+        for method in methods:
+            is_users = type(method) is FunctionType and not is_opaque(method.__globals__.get("__name__"))
+            if is_users and not method.__code__.co_filename.startswith("<string"):
+                self.codes.add(method.__code__)
                 sys.setprofile(self._notice)
 
     def _notice(self, frame: FrameType, event: str, _: Any) -> None:
