@@ -75,7 +75,9 @@ class Writer:
         }
         request = Request(exposed, self.wrt, "push" if self.is_forward else "pull", self.is_careful, self.reductions)
         roots: tuple[Any, ...] = (self.f, tuple(given), keywords, {})
-        call = exposed(request, roots, Decisions(dynamic=set(variable)), self.is_nested, [*arguments])
+        call = exposed(
+            request, roots, Decisions(dynamic=set(variable), always_unrolled=1), self.is_nested, [*arguments]
+        )
         slots = [slot if isinstance(slot, str) else [*arguments][slot] for slot in point.slots]
         tangents = tangent_from(point.structure, point.selected, iter(point.leaves))
         listing = Listing(call, arguments, len(args), Form(self.is_forward, self.is_nested, self.canonicalize))

@@ -27,13 +27,18 @@ def scalar(x: Array) -> Array:
     return x
 
 
+def to_bool(truth: Array) -> Array:
+    """Python's own kind of truth value: two of those add up to 2, and two of NumPy's to True."""
+    return truth if truth.__class__ is bool else to_int(truth) != 0
+
+
 def item(x: Array) -> Array:
     """`x.item()`."""
     if math.prod(shape_of(x)) != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     x = reshape(x, shape=()) if shape_of(x) else x
     kind = dtype_of(x).kind
-    return x != 0 if kind == "b" else {"f": to_float, "c": to_complex}.get(kind, to_int)(x)
+    return to_bool(x) if kind == "b" else {"f": to_float, "c": to_complex}.get(kind, to_int)(x)
 
 
 defines(float)(lambda x: to_float(scalar(x)))

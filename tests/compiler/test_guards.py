@@ -180,3 +180,17 @@ def test_any_stops_at_the_first_true_item(on_engine, capsys):
         assert not capsys.readouterr().out
     else:
         assert capsys.readouterr().out == "0\n"
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        lambda x: (not x[0] < 0) + (not x[1] < 0),
+        lambda x: bool(x[0] > 0) + bool(x[1] > 0),
+        lambda x: any(x > 0) + all(v > 0 for v in x),
+        lambda x: (1.0 in x) + (x[1] not in (3.0, 4.0)),
+        lambda x: (x[0] > 0).item() + (x[1] > 0).item(),
+    ],
+)
+def test_python_truth_values_add_up(on_engine, count):
+    assert pb.gradient(on_engine(lambda x: x[0] * count(x)), np.ones(2))[0] == 2

@@ -395,3 +395,13 @@ def test_showing_has_no_side_effects():
 def test_bad_choices_are_named():
     with pytest.raises(pb.PullbackError, match="not a choice"):
         pb.source(shared, 1.0, 2.0, mode="sideways")
+
+
+def test_a_short_loop_stays_a_loop():
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += np.sin(x[i])
+        return total
+
+    assert "for i in range(" in pb.source(f, np.ones(3))

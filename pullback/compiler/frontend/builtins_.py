@@ -48,7 +48,7 @@ class Builtins:
             max: functools.partial(self._extreme, max, "gt"),
             all: functools.partial(self._quantifier, True),
             any: functools.partial(self._quantifier, False),
-            bool: lambda value=False: objects.truth(value),
+            bool: lambda value=False: scalars.to_bool(objects.truth(value)),
             list: self._list,
             type: lambda value: self._class_of(value),
             isinstance: self._isinstance,
@@ -174,7 +174,7 @@ class Builtins:
 
     def _quantifier(self, is_all: bool, iterable: Any) -> Any:
         if (array := self._as_array(iterable)) is not None and array.ndim == 1:
-            return np.all(array) if is_all else np.any(array)
+            return scalars.to_bool(np.all(array) if is_all else np.any(array))
         answer: Any = is_all
         effects = self.effects.count
         for item in self.objects.iterate(iterable):
@@ -184,7 +184,7 @@ class Builtins:
             answer = answer & self.objects.truth(item) if is_all else answer | self.objects.truth(item)
             if not isinstance(answer, Staged) and answer != is_all:
                 break
-        return answer
+        return scalars.to_bool(answer)
 
     def _class_of(self, value: Any) -> Any:
         if type(value) is StagedList and (origin := self.objects.outside.origins.get(id(value))):

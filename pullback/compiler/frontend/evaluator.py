@@ -36,7 +36,6 @@ from .sequences import turns_of
 
 EXIT, LAST_EXIT = "way out", "last way out"  # no variable has these names
 GOES_ON, CONTINUES, BREAKS, RETURNS = range(4)
-ALWAYS_UNROLLED = 3  # a loop of no more turns than this
 MAX_UNROLLED_TURNS = 5000
 MAX_CALL_DEPTH = 60
 _CHANGEABLE = (np.ndarray, list, dict, FunctionType)
@@ -354,7 +353,7 @@ class Evaluator(Expressions):
             self.heap.require_young(iterable, "A generator is advanced")
             return iterable.feed(lambda item: self._turn(frame, lambda: body(item), False))
         turns = turns_of(self.context, iterable) if retreats < 2 else None
-        if turns is None or (type(turns.count) is int and turns.count <= ALWAYS_UNROLLED):
+        if turns is None or (type(turns.count) is int and turns.count <= self.context.decisions.always_unrolled):
             return self._unrolled(node, self.iterate(iterable), frame, body, ends_early)
         if turns.is_iterator:
             self.heap.require_young(self.heap.born(turns), "An iterator is advanced")

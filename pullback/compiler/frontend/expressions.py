@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...rules.scalars import to_bool
 from ...syntax.loader import mangled
 from ...syntax.rewrite import OPERATOR_NAMES
 from ..ir import CannotStage, Var
@@ -142,7 +143,7 @@ class Expressions(Objects):
 
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> Any:
         if isinstance(node.op, ast.Not):
-            return negation(self.condition(node.operand, frame))
+            return to_bool(self.condition(node, frame))
         value, name = (
             self.value(node.operand, frame),
             {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}[type(node.op)],
@@ -152,6 +153,8 @@ class Expressions(Objects):
 
     def condition(self, node: ast.expr, frame: Frame) -> Any:
         """The truth of an expression. Unlike its value, this has one type on every path."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return negation(self.condition(node.operand, frame))
         return (
             self._BoolOp(node, frame, self.condition)
             if isinstance(node, ast.BoolOp)
@@ -201,7 +204,7 @@ class Expressions(Objects):
             found = functools.reduce(operator.or_, (self.truth(left == item) for item in right), False)
         else:
             found = (left.now() if type(left) is Deferred else left) in right
-        return found if isinstance(op, ast.In) else negation(found)
+        return to_bool(found if isinstance(op, ast.In) else negation(found))
 
     def _JoinedStr(self, node: ast.JoinedStr, frame: Frame) -> Any:
         parts = [self.value(part, frame) for part in node.values]

@@ -352,6 +352,9 @@ class Outside:
             if inspect.ismemberdescriptor(held) and slot[:2] != "__"
         ]
         names = [*getattr(value, "__dict__", ()), *(slot for slot in slots if hasattr(value, slot))]
+        for slot in slots:
+            if not hasattr(value, slot):
+                self.require(f"not hasattr({name}, {slot!r})")
         if hasattr(value, "__dict__") and not kind.__module__.startswith("pullback.operators"):
             self.require(f"len({name}.__dict__) == {len(vars(value))}")
             for key in vars(value):
