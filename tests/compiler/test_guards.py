@@ -194,3 +194,25 @@ def test_any_stops_at_the_first_true_item(on_engine, capsys):
 )
 def test_python_truth_values_add_up(on_engine, count):
     assert pb.gradient(on_engine(lambda x: x[0] * count(x)), np.ones(2))[0] == 2
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("terms", [np.full(50, 100, np.int8), [3] * 100])
+def test_sum_of_integers_is_pythons(on_engine, terms):
+    assert pb.gradient(on_engine(lambda x, terms: x * sum(terms)), 1.0, terms, wrt=0) == sum(terms)
+
+
+def test_sum_of_python_integers_never_wraps(on_engine):
+    with contextlib.suppress(pb.CompileError):
+        assert pb.gradient(on_engine(lambda x, terms: x * sum(terms)), 1.0, [2**62] * 100, wrt=0) == 100 * 2.0**62
+
+
+def test_call_whose_result_is_dropped_still_raises(on_engine):
+    @on_engine
+    def total(k):
+        np.linalg.cholesky(k)
+        return k.sum()
+
+    assert np.array_equal(pb.gradient(total, np.eye(3)), np.ones((3, 3)))
+    with pytest.raises(np.linalg.LinAlgError):
+        pb.gradient(total, -np.eye(3))

@@ -153,7 +153,11 @@ class Builtins:
         return operand(iterable) if is_rows else None
 
     def _sum(self, terms: Iterable[Any], /, start: Any = 0) -> Any:
-        if (array := self._as_array(terms)) is not None:
+        array = self._as_array(terms)
+        if array is not None and (array.dtype.kind in "bfc" or array.dtype == int):  # np.sum would widen other integers
+            if array.dtype == int and type(terms) is StagedList:
+                fits = np.all(np.abs(np.sum(array.astype(float), axis=0)) < 2.0**62)
+                self.trace.builder.check(self.trace.atom(fits), "a sum of Python integers overflows")
             return start + np.sum(array, axis=0)
         return functools.reduce(functools.partial(self.objects.binary, "add"), self.objects.iterate(terms), start)
 

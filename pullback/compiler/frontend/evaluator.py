@@ -22,7 +22,7 @@ from ...syntax.constructors import construct, has_generated_init
 from ...syntax.loader import FunctionNode, is_opaque, mangled
 from ...syntax.rewrite import OPERATOR_NAMES
 from ...values.trees import number_kind
-from ..ir import CannotStage
+from ..ir import KEEP, CannotStage
 from ..staged import Staged, StagedArray
 from .branches import RAISES, RESULT, Raised, branch
 from .context import Context
@@ -229,7 +229,12 @@ class Evaluator(Expressions):
         return None if has_written else self.set_item(owner, index, new)
 
     def _do_Expr(self, node: ast.Expr, frame: Frame) -> None:
-        self.value(node.value, frame)
+        """A result that is thrown away is still computed: `np.linalg.cholesky(k)` alone is there to raise."""
+        result = self.value(node.value, frame)
+        if isinstance(node.value, ast.Call) and not any(word.arg == "out" for word in node.value.keywords):
+            for part in result if isinstance(result, tuple) else (result,):
+                if isinstance(part, Staged):
+                    self.trace.builder.append(KEEP, (self.trace.atom(part),))
 
     def _do_Pass(self, node: ast.stmt, frame: Frame) -> None:
         pass
