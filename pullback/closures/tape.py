@@ -35,6 +35,16 @@ _READ_NO_OPERAND = frozenset({add, subtract, OPERATORS["add"], OPERATORS["sub"]}
 _OWN_CODE = (PACKAGE_FOLDER, np.__path__[0])
 
 
+def _is_inside_a_definition() -> bool:
+    """Whether our definition of a NumPy or SciPy function is computing this, and not the user's own line."""
+    frame: Any = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename.startswith(_OWN_CODE):
+        if frame.f_globals.get("__name__", "").startswith(("pullback.rules.numpy_.", "pullback.rules.scipy_.")):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _outlived_error(g: Array, y: Array) -> list[Array]:
     if np.any(plain(g)):
         raise NotDifferentiableError(
@@ -138,7 +148,7 @@ class Tape(Trace):
         if not is_active or not (op.pullbacks or op.joint):
             if is_active and op.name != "constant":  # `without_derivative` is no step function
                 note_decision(self, plain(y))
-                if op.name in ("equal", "not_equal"):
+                if op.name in ("equal", "not_equal") and not _is_inside_a_definition():
                     self._note_comparison(args)
             return y
         if op not in _ARITHMETIC and op.form != "closure":  # a rule divides as NumPy does, without raising

@@ -63,7 +63,7 @@ def test_higher_derivatives(on_engine, order):
     assert (value, slope) == pytest.approx((0.5 * math.exp(0.5), (0.5 + order) * math.exp(0.5)))
 
 
-@pytest.mark.parametrize("outer, inner", itertools.product([pb.derivative, pb.gradient], repeat=2))
+@pytest.mark.parametrize("outer, inner", [*itertools.product([pb.derivative, pb.gradient], repeat=2)])
 def test_levels_are_not_confused(on_engine, outer, inner):
     assert outer(on_engine(lambda x: x * inner(lambda y: x + y, 1.0)), 1.0) == 1.0
     assert outer(on_engine(lambda x: x * inner(lambda y: x * y, 1.0)), 3.0) == 6.0
@@ -71,7 +71,7 @@ def test_levels_are_not_confused(on_engine, outer, inner):
     assert outer(on_engine(lambda x: x * inner(lambda y: x, 1.0)), 3.0) == 0.0
 
 
-@pytest.mark.parametrize("operators", itertools.product([pb.derivative, pb.gradient], repeat=3))
+@pytest.mark.parametrize("operators", [*itertools.product([pb.derivative, pb.gradient], repeat=3)])
 def test_nesting_through_array_assignment(on_engine, operators):
     def fifth_power(x):
         powers = np.ones(6)

@@ -20,7 +20,7 @@ def cases():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name, method", cases())
+@pytest.mark.parametrize("name, method", [*cases()])
 def test_values_are_scipys_everywhere_and_slopes_are_not_nan(name, method):
     dist = getattr(stats, name)
     shapes = SPECIAL_SHAPES.get(name, (1.5, 2.5)[: dist.numargs])
