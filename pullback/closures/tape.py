@@ -148,7 +148,7 @@ class Tape(Trace):
         if not is_active or not (op.pullbacks or op.joint):
             if is_active and op.name != "constant":  # `without_derivative` is no step function
                 note_decision(self, plain(y))
-                if op.name in ("equal", "not_equal") and not _is_inside_a_definition():
+                if op.name in ("equal", "not_equal"):
                     self._note_comparison(args)
             return y
         if op not in _ARITHMETIC and op.form != "closure":  # a rule divides as NumPy does, without raising
@@ -171,7 +171,7 @@ class Tape(Trace):
     def _note_comparison(self, args: tuple[Any, ...]) -> None:
         stored = [arg for arg in args if type(arg) is np.ndarray and arg.dtype.kind == "f" and arg.any()]
         if len(stored) == 1 and any(map(_is_live, args)) and np.array_equal(*plain(args)):
-            self.memo_hit = user_site()
+            self.memo_hit = self.memo_hit if _is_inside_a_definition() else user_site()
 
     def _part(self, whole: int, y: tuple[Any, ...], position: int) -> Any:
         part = y[position]
