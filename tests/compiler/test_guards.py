@@ -216,3 +216,35 @@ def test_call_whose_result_is_dropped_still_raises(on_engine):
     assert np.array_equal(pb.gradient(total, np.eye(3)), np.ones((3, 3)))
     with pytest.raises(np.linalg.LinAlgError):
         pb.gradient(total, -np.eye(3))
+
+
+def test_constructor_added_later_is_run(on_engine):
+    class Scale:
+        k = 2.0
+
+    slope = pb.gradient(on_engine(lambda x: Scale().k * x))
+    assert slope(1.0) == 2
+    Scale.__init__ = lambda self: setattr(self, "k", 5.0)
+    assert slope(1.0) == 5
+
+
+class Delegate:
+    def __getattr__(self, name):
+        return getattr(world, name)
+
+
+def test_getattr_follows_its_source(on_engine, monkeypatch):
+    delegate = Delegate()
+    slope = pb.gradient(on_engine(lambda x: x * delegate.k))
+    for k in (2.0, 3.0):
+        monkeypatch.setattr(world, "k", k)
+        assert slope(1.0) == k
+
+
+def test_getattr_that_a_library_calls_is_never_stale(on_engine, monkeypatch):
+    delegate, template = Delegate(), "{0.k}"
+    slope = pb.gradient(on_engine(lambda x: x * len(template.format(delegate))))
+    for k in (1, 1000):
+        monkeypatch.setattr(world, "k", k)
+        with contextlib.suppress(pb.CompileError):
+            assert slope(1.0) == len(str(k))

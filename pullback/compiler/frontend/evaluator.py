@@ -77,6 +77,7 @@ class Evaluator(Expressions):
         if type(function) is functools.partial:
             return self.call(function.func, (*function.args, *args), {**function.keywords, **kwargs})
         if isinstance(function, type) and not is_opaque(function.__module__) and function not in DEFINITIONS:
+            self._guard_constructors(function)
             kwargs = self._generated_defaults(function, args, kwargs) | kwargs
             return self.heap.born(
                 construct(functools.partial(self._constructor, function), function, *args, **kwargs), deeply=True
@@ -87,6 +88,12 @@ class Evaluator(Expressions):
         if method := not isinstance(function, type) and self.special(function, "__call__"):
             return self.call(method, args, kwargs)
         return self.library.call(function, args, kwargs)
+
+    def _guard_constructors(self, kind: type) -> None:
+        """A constructor that is missing or has no source is not evaluated, so nothing else notices a new one."""
+        constant = self.outside.constant
+        for name in ("__new__", "__init__", "__post_init__"):
+            self.outside.require(f"getattr({constant(kind)}, {name!r}, None) is {constant(getattr(kind, name, None))}")
 
     def _generated_defaults(self, kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """A constructor without source runs as it is, so the defaults that can change are mirrored for it."""

@@ -13,7 +13,7 @@ from typing import Any
 from ...syntax.loader import is_opaque
 from ..ir import CannotStage
 
-_EVALUATED_OR_HARMLESS = frozenset({"__init__", "__post_init__", "__getattr__", "__del__", "__init_subclass__"})
+_EVALUATED_OR_HARMLESS = frozenset({"__init__", "__post_init__", "__del__", "__init_subclass__"})
 
 
 def _constructors(kind: Any) -> list[Any]:
@@ -31,6 +31,12 @@ def _implicitly_called(kind: type) -> Iterator[Any]:
                 yield getattr(type(held), "__get__", None)
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
         yield from (field.default_factory, *_constructors(field.default_factory))
+
+
+def _is_probe(frame: FrameType) -> bool:
+    """Whether `__getattr__` is only being asked about a protocol, as NumPy and the evaluator ask of any object."""
+    asked = (value for value in frame.f_locals.values() if type(value) is str)
+    return frame.f_code.co_name == "__getattr__" and any(name.startswith("__") for name in asked)
 
 
 class Watch:
@@ -58,7 +64,11 @@ class Watch:
                 sys.setprofile(self._notice)
 
     def _notice(self, frame: FrameType, event: str, _: Any) -> None:
-        if event == "call" and frame.f_code in self.codes and not self._is_inside_users_code(frame):
+        if (
+            event == "call"
+            and frame.f_code in self.codes
+            and not (_is_probe(frame) or self._is_inside_users_code(frame))
+        ):
             name = frame.f_code.co_qualname
             self.failure = CannotStage(f"{name} is called by Python or a library, where it cannot be compiled.")
             raise self.failure
