@@ -1,4 +1,8 @@
-"""The long run: `PYTHONPATH=tests python -m random_programs 20000`. It prints each failure, shrunk."""
+"""The long run: `PYTHONPATH=tests python -m random_programs 20000`. It prints each failure, shrunk.
+
+Every program is compared on all three engines. Compiling takes the time, so only some are also compiled for
+further lengths and a second operator.
+"""
 
 import argparse
 import random
@@ -13,9 +17,9 @@ from random_programs.statements import random_program
 OTHER_OPERATORS = (comparing.forward, comparing.pulled_later, comparing.second_order)
 
 
-def _checked(text, operators, engines):
+def _checked(text, operators, engines, is_quick):
     try:
-        return comparing.check(text, operators, engines), ""
+        return comparing.check(text, operators, engines, is_quick), ""
     except (comparing.Disagreement, SyntaxError) as failure:
         return Counter(failed=1), str(failure)
 
@@ -26,9 +30,9 @@ class Worker:
     def __init__(self):
         self.pool = ProcessPoolExecutor(1)
 
-    def check(self, text, operators, engines=comparing.COMPILED_ENGINES):
+    def check(self, text, operators, engines=comparing.COMPILED_ENGINES, is_quick=False):
         try:
-            return self.pool.submit(_checked, text, operators, engines).result()
+            return self.pool.submit(_checked, text, operators, engines, is_quick).result()
         except BrokenProcessPool:
             self.pool = ProcessPoolExecutor(1)
             return Counter(failed=1), "the process crashed"
@@ -44,10 +48,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--thorough-every", type=int, default=20)
     options, worker, total = parser.parse_args(), Worker(), Counter()
     for seed in range(options.first_seed, options.first_seed + options.count):
-        text, operators = random_program(random.Random(seed)), (comparing.reverse, OTHER_OPERATORS[seed % 3])
-        tally, failure = worker.check(text, operators)
+        text, is_quick = random_program(random.Random(seed)), seed % options.thorough_every > 0
+        operators = (comparing.reverse,) if is_quick else (comparing.reverse, OTHER_OPERATORS[seed % 3])
+        tally, failure = worker.check(text, operators, is_quick=is_quick)
         total += tally
         if failure:
             print(f"# seed {seed}: {failure[:500]}\n{worker.shrink(text, operators, failure)}", flush=True)

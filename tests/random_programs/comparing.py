@@ -205,11 +205,12 @@ def counting_fallbacks():
         yield calls
 
 
-def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES):
+def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES, is_quick=False):
     """Raises a Disagreement, or counts how each call on a compiled engine ended."""
     with loaded(text) as module:
         comparison = Comparison(text, module)
         comparison.check_closures()
         for operator in operators:
-            comparison.check_compiled(operator, engines, range(len(module["LENGTHS"]) if operator is reverse else 2))
+            calls = range(len(module["LENGTHS"]) if operator is reverse else 2)
+            comparison.check_compiled(operator, engines, [1] if is_quick else calls)
         return comparison.tally
