@@ -115,18 +115,33 @@ class Code:
         expression = f"call {result} @{name}({', '.join(map(str, args))})"
         return self.let(expression) if result != "void" else self.do(expression) or ""  # type: ignore[func-returns-value]
 
-    def call_outlined(self, inner: Code, kinds: dict[str, str]) -> None:
-        """Run `inner` as a function of the registers of ours that it reads, which are integers unless in `kinds`."""
-        captured: dict[str, str] = {}
-        body = re.sub(
-            rf"{self.prefix}\d+", lambda found: captured.setdefault(found[0], f"%a{len(captured)}"), inner.text()
-        )
-        parameters = ", ".join(f"{kinds.get(name, 'i64')} {own}" for name, own in captured.items())
+    def _captured(self, inner: Code, kinds: dict[str, str]) -> tuple[str, list[tuple[str, str, str]]]:
+        """`inner`'s text, and each register of ours that it reads: its type, its name there, and its name here."""
+        names: dict[str, str] = {}
+        body = re.sub(rf"{self.prefix}\d+", lambda found: names.setdefault(found[0], f"%a{len(names)}"), inner.text())
+        return body, [(kinds.get(name, "i64"), own, name) for name, own in names.items()]
+
+    def _define(self, parameters: str, body: str) -> str:
         name = "kernel_" + hashlib.sha1((parameters + body).encode()).hexdigest()
         self.module.parts[name] = (
             f"define internal void @{name}({parameters}) noinline {WIDE} {{\nstart:\n{body}\nret void\n}}"
         )
-        self.call("void", name, *(f"{kinds.get(name, 'i64')} {name}" for name in captured))
+        return name
+
+    def call_outlined(self, inner: Code, kinds: dict[str, str]) -> None:
+        """Run `inner` as a function of the registers of ours that it reads, which are integers unless in `kinds`."""
+        body, captured = self._captured(inner, kinds)
+        name = self._define(", ".join(f"{kind} {own}" for kind, own, _ in captured), body)
+        self.call("void", name, *(f"{kind} {ours}" for kind, _, ours in captured))
+
+    def as_task(self, inner: Code, kinds: dict[str, str]) -> tuple[str, str]:
+        """`inner` as a function of a frame and of `%part`, and a frame that holds the registers of ours that it reads."""
+        body, captured = self._captured(inner, kinds)
+        frame, unpacking = self.alloca(f"[{len(captured)} x i64]"), Code(self.module, "%f")
+        for word, (kind, own, ours) in enumerate(captured):
+            self.do(f"store {kind} {ours}, ptr {self.offset(frame, word, 'i64')}")
+            unpacking.do(f"{own} = load {kind}, ptr {unpacking.offset('%frame', word, 'i64')}")
+        return self._define("ptr %frame, i64 %part", f"{unpacking.text()}\n{body}"), frame
 
     def intrinsic(self, name: str, *args: Value) -> Value:
         return args[0]._replace(text=self.call(args[0].type, f"llvm.{name}.{args[0].suffix}", *args))
@@ -175,6 +190,15 @@ class Code:
         if type(a) is int and type(b) is int:
             return a * b
         return 0 if 0 in (a, b) else b if a == 1 else a if b == 1 else self.let(f"mul i64 {a}, {b}")
+
+    def quotient(self, a: Int, b: Int) -> Int:
+        """Of numbers that are not negative."""
+        return a // b if type(a) is int and type(b) is int else a if b == 1 else self.let(f"udiv i64 {a}, {b}")
+
+    def least(self, a: Int, b: Int) -> Int:
+        if type(a) is int and type(b) is int:
+            return min(a, b)
+        return self.call("i64", "llvm.smin.i64", f"i64 {a}", f"i64 {b}")
 
     def offset(self, pointer: str, distance: Int, kind: str = "i8") -> str:
         return pointer if distance == 0 else self.let(f"getelementptr {kind}, ptr {pointer}, i64 {distance}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import elements
 from .code import BIT, I64, Code, Int, Value, constant, llvm_type, vector
+from .dividing import Division
 from .graphs import Guard, Node, Place, checked_position
 from .nests import Nest, Segment, Statement
 
@@ -29,8 +30,8 @@ Point = dict[int, Piece]
 
 
 class Kernel:
-    def __init__(self, code: Code, nest: Nest, nodes: list[Node]) -> None:
-        self.code, self.nest, self.nodes = code, nest, nodes
+    def __init__(self, code: Code, nest: Nest, nodes: list[Node], division: Division | None = None) -> None:
+        self.code, self.nest, self.nodes, self.division = code, nest, nodes, division
         self.values: ChainMap[Any, Any] = ChainMap()
         self.accumulators: dict[Statement, dict[Any, tuple[Point, str, Value]]] = {}
         self.starts: dict[Statement, list[str]] = {}
@@ -65,8 +66,12 @@ class Kernel:
             for node in self.nodes:
                 if node.axes.isdisjoint(inner) and node.kind != "value":
                     self.value(node, point)
-        for segment in self.nest.segments(axes[level]):
-            self._segment(level, segment, points)
+        segments = self.nest.segments(axes[level])
+        if self.division and self.division.axis == axes[level]:
+            segments = self.division.own_turns(self.code, segments)
+        for segment in segments:
+            with contextlib.nullcontext() if segment.only_if is None else self.code.when(segment.only_if):
+                self._segment(level, segment, points)
         for statement in held:
             self._flush(statement)
 

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..compiler import ir
 from ..compiler.integers import greatest
-from ..compiler.ir import Atom, Block, Instr, Var, type_of
+from ..compiler.ir import Atom, Block, Instr, Type, Var, type_of
 from ..compiler.typing_ import REDUCTIONS, static_size
 from ..rules import reductions, shaping
 from . import elements
 from .callbacks import Callback
 from .code import BIT, I64, Code, Int, Value, constant
+from .dividing import Division, divided
 from .expanding import RESERVE
 from .fusion import TINY, Plan, is_expression, is_reduction, space_of
 from .graphs import Coordinate, Graph, Node
 from .kernels import Kernel
 from .memory import Memory, Workspace, bytes_of, dense
 from .nests import Nest, Statement
+from .threads import SHARE
 
 PYTHON_RAISED = "Python raised an exception"
 LARGEST_INLINE = 256  # a kernel over more elements is a function, which keeps compile time linear and is shared
@@ -75,6 +79,8 @@ class Lowering:
         return [*map(self.integer, shape)]
 
     def allocate(self, var: Var) -> Memory:
+        if var in self.memories:
+            return self.memories[var]
         code, size, extents = self.code, static_size(var.shape), self.extents(var.shape)
         if (place := self.memories.get(self.destinations.get(var))) is not None:  # type: ignore[arg-type]
             self.memories[var] = dense(code, place.pointer, var.dtype, extents)
@@ -197,8 +203,7 @@ class Lowering:
                 period = 1 << int(WORK_BETWEEN_POLLS // work * abs(step)).bit_length()
                 phase = code.let(f"and i64 {index}, {period - 1}")
                 with code.when(Value(code.let(f"icmp sge i64 {phase}, {period - abs(step)}"), BIT), is_rare=True):
-                    status = code.call("i32", "PyErr_CheckSignals")
-                    code.fail_if(Value(code.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
+                    self._fail_if_raised(code.call("i32", "PyErr_CheckSignals"))
             self.block(instr.blocks[0])
 
     @staticmethod
@@ -237,7 +242,7 @@ class Lowering:
         stored = self.code.recast("zext", value, np.dtype(np.uint8)) if value.dtype == BIT else value
         self.code.do(f"store {stored}, ptr {pointer}")
 
-    def _kernel(self, space: Sequence[Atom], instrs: list[Instr]) -> None:
+    def _kernel(self, space: Sequence[Atom], instrs: list[Instr], may_share: bool = True) -> None:
         graph, statements, given, instrs = Graph(self, space), [], instrs, []
         for instr in given:
             if instr.op is ir.STORE and self._is_in_place(instr):
@@ -259,18 +264,55 @@ class Lowering:
         extents, size = self.extents(space), static_size(tuple(space))
         is_small = size is not None and size <= LARGEST_INLINE
         code = self.code if is_small or any(node.kind == "position" for node in nodes) else Code(self.code.module, "%k")
-        kernel = Kernel(code, Nest(code, extents, nodes, statements, self.width), nodes)
+        nest = Nest(code, extents, nodes, statements, self.width)
+        division = divided(self.code, nest, space, extents) if code is not self.code and may_share else None
+        kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
+        partials = self._partial_results(division, code, instrs, statements) if division else {}
+        kernel = Kernel(code, nest, nodes, division)
         for instr, statement in zip(instrs, statements):
             if statement.start is not None and not kernel.is_written_once(statement):
-                start = statement.target.memory.dtype.type(statement.start)
-                self._kernel(instr.outs[0].shape, [Instr(ir.STORE, (instr.outs[0], start), {"index": ir.WHOLE})])
+                filled = partials.get(instr, instr.outs[0])
+                start = filled.dtype.type(statement.start)
+                self._kernel(filled.shape, [Instr(ir.STORE, (filled, start), {"index": ir.WHOLE})], may_share=False)
         kernel.emit()
-        if code is not self.code:
-            kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
-            places = [*(node.detail for node in nodes if node.kind == "load"), *(s.target for s in statements)]
-            self.code.call_outlined(code, kinds | {place.memory.pointer: "ptr" for place in places})
-        for out in (out for instr in instrs for out in instr.outs if not out.shape):
+        places = [*(node.detail for node in nodes if node.kind == "load"), *(s.target for s in statements)]
+        kinds |= {place.memory.pointer: "ptr" for place in places}
+        if division:
+            task, frame = self.code.as_task(code, kinds | {self.memories[x].pointer: "ptr" for x in partials.values()})
+            self._fail_if_raised(self.code.call("i32", SHARE, f"ptr @{task}", f"ptr {frame}", f"i64 {division.parts}"))
+            self._combine(partials)
+        elif code is not self.code:
+            self.code.call_outlined(code, kinds)
+        for out in (out for instr in instrs if instr not in partials for out in instr.outs if not out.shape):
             self._take_scalar(out)
+
+    def _partial_results(
+        self, division: Division, task: Code, instrs: list[Instr], statements: list[Statement]
+    ) -> dict[Instr, Var]:
+        """Each part of a kernel has its own copy of each reduction over the divided axis."""
+        count: Atom = division.parts
+        if type(count) is str:
+            self.scalars[count := Var(Type((), I64, True))] = Value(str(division.parts), I64)
+        partials = {}
+        for instr, statement in zip(instrs, statements):
+            if division.axis not in (target := statement.target).axes:
+                partials[instr] = Var(Type((count, *instr.outs[0].shape), instr.outs[0].dtype))
+                memory = self.allocate(partials[instr])
+                own = task.offset(memory.pointer, task.mul("%part", memory.strides[0]), memory.element)
+                statement.target = target._replace(memory=target.memory._replace(pointer=own))
+        return partials
+
+    def _combine(self, partials: dict[Instr, Var]) -> None:
+        """In the order of the parts, whichever threads did them."""
+        by_space = defaultdict(list)
+        for instr, partial in partials.items():
+            by_space[partial.shape].append(replace(instr, args=(partial,), params={"axis": (0,), "keepdims": False}))
+        for space, instrs in by_space.items():
+            self._kernel(space, instrs, may_share=False)
+        self.workspace.free += [self.pieces.pop(partial) for partial in partials.values() if partial in self.pieces]
+
+    def _fail_if_raised(self, status: str) -> None:
+        self.code.fail_if(Value(self.code.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
 
     def _reduction(self, graph: Graph, instr: Instr) -> Statement:
         (source,), (out,), axes = instr.args, instr.outs, instr.params["axis"]

@@ -51,14 +51,20 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 )
 
 
-def builtin_function(text: str, target: Target, kept: Any) -> Any:
-    """The module's function `entry`. It holds its machine code and `kept`, which are freed with it."""
-    context = llvm.create_context()  # of its own, so that its types and constants are freed too
+def loaded(text: str, target: Target) -> tuple[Any, Any]:
+    """An engine that holds the machine code, and a context of its own, so that its types and constants are freed too."""
+    context = llvm.create_context()
     module, machine = optimised(text, target, context)
     for name in set(re.findall(r"@(Py\w+)", text)):
         llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
+    return engine, context
+
+
+def builtin_function(text: str, target: Target, kept: Any) -> Any:
+    """The module's function `entry`. It holds its machine code and `kept`, which are freed with it."""
+    engine, context = loaded(text, target)
     definition = _MethodDefinition(b"compiled", engine.get_function_address("entry"), _FASTCALL, None)
     weakref.finalize(definition, _dispose, engine, context).atexit = False
     return _new_function(ctypes.addressof(definition), (definition, kept), None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import elements
-from .code import Code, Int
+from .code import Code, Int, Value
 from .graphs import Node, Place
 
 UNROLLED_WORK = 600  # a nest over tiny arrays that has no more operations in all has no loops
@@ -33,9 +33,10 @@ class Segment(NamedTuple):
     active: Int = 1
     copies: int = 1
     is_inside: bool = False  # every guard on this axis holds
+    only_if: Value | None = None
 
 
-def _guess(extent: Int) -> int:
+def guess(extent: Int) -> int:
     return max(extent, 1) if type(extent) is int else GUESSED_EXTENT
 
 
@@ -51,12 +52,13 @@ class Nest:
         self.work = len(statements) + sum(
             elements.cost_of(node.detail) if node.kind == "compute" else 1 for node in self.nodes
         )
+        self.merged = {axis: [axis] for axis in self.axes}  # the given axes that each loop runs over
         self._collapse()
-        self.vector_axis = min([None, *reversed(self.axes)], key=self._cost)
+        self.vector_axis = min([None, *reversed(self.axes)], key=self.cost)
         self.copies = dict.fromkeys(self.axes, 1)
         self._arrange()
         turns = math.prod(
-            -(-_guess(self.extents[axis]) // (width if axis == self.vector_axis else 1)) for axis in self.axes
+            -(-guess(self.extents[axis]) // (width if axis == self.vector_axis else 1)) for axis in self.axes
         )
         places = [*self.loads, *(statement.target for statement in statements)]
         wants_registers = any(place.memory.is_local and place.axes for place in places)
@@ -76,30 +78,29 @@ class Nest:
             if not guarded & {outer, inner} and all(map(is_sweep, places)):
                 self.extents[inner], self.extents[outer] = self.code.mul(self.extents[outer], extent), 1
                 self.axes.remove(outer)
+                self.merged[inner] += self.merged.pop(outer)
 
-    def _cost(self, axis: int | None) -> float:
+    def cost(self, axis: int | None) -> float:
         """Roughly, cycles for each element if `axis` is the one that is vectorised."""
         if axis is None:
             return self.work
-        extent = _guess(self.extents[axis])
+        extent = guess(self.extents[axis])
         lanes = extent / -(-extent // self.width)
         if any(
             axis in node.axes or s.target.strides[axis] == 0 for s in self.statements for node, _ in s.target.lookups
         ):
             return math.inf  # two lanes might write one place
-        if extent < 4 and self.work < 25 and math.prod(map(_guess, self.extents)) <= 64:
+        if extent < 4 and self.work < 25 and math.prod(map(guess, self.extents)) <= 64:
             return math.inf
         cost = self.work + 0.5 * (extent % self.width != 0)
         for place in [*self.loads, *(statement.target for statement in self.statements)]:
             if place.strides[axis] not in (0, 1, -1) or any(axis in node.axes for node, _ in place.lookups):
-                others = math.prod(
-                    min(4, _guess(self.extents[other])) for other in self.axes if other not in place.axes
-                )
+                others = math.prod(min(4, guess(self.extents[other])) for other in self.axes if other not in place.axes)
                 cost += 2 * lanes / others
         for statement in self.statements:
             if axis not in statement.target.axes:  # the lanes are combined at the end
                 reduced = math.prod(
-                    _guess(self.extents[other]) for other in self.axes if other not in statement.target.axes
+                    guess(self.extents[other]) for other in self.axes if other not in statement.target.axes
                 )
                 cost += 5 * lanes / reduced
         return cost / lanes
@@ -113,7 +114,7 @@ class Nest:
         if len(sums) < len(self.statements) and not sums:
             return
         reduced = [axis for axis in self.axes if all(axis not in statement.target.axes for statement in sums)]
-        vectors = -(-_guess(self.extents[vector]) // self.width)
+        vectors = -(-guess(self.extents[vector]) // self.width)
         room = max(1, min(2 * self.width // len(sums), 48 // self.work))  # accumulators that fit in the registers
         kept = [axis for axis in self.axes if axis not in reduced and axis != vector]
         if vector in reduced:
@@ -121,7 +122,7 @@ class Nest:
                 self.copies[kept[-1]] = min(4, room)
             elif vectors >= 16:
                 self.copies[vector] = min(4, room)
-        elif reduced and (kept or vectors <= 8 or math.prod(map(_guess, self.extents)) <= 1 << 16):
+        elif reduced and (kept or vectors <= 8 or math.prod(map(guess, self.extents)) <= 1 << 16):
             self.axes = [axis for axis in self.axes if axis not in reduced] + reduced  # sums stay in registers
             room = 2 * self.width if len(self.statements) == 1 and self.work <= 8 else room
             self.copies[vector] = min(vectors, 4, room)
@@ -149,9 +150,7 @@ class Nest:
         return [part for part in parts if part.start < part.stop]  # type: ignore[operator]
 
     def _rounded_down(self, extent: Int, size: int) -> Int:
-        return (
-            extent if size == 1 else self.code.let(f"sub i64 {extent}, {self.code.let(f'urem i64 {extent}, {size}')}")
-        )
+        return self.code.mul(self.code.quotient(extent, size), size)
 
     def _holds(self, axis: int, start: int, stop: int) -> bool:
         return all(low <= start and stop <= high for guarded, low, high in self.guards if guarded == axis)

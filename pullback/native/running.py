@@ -15,7 +15,7 @@ from ..compiler.ir import Fault, Instr, Program, Var, type_of
 from ..compiler.peepholes import made_by
 from ..errors import Site
 from ..rules.shaping import permute
-from . import machine
+from . import machine, threads
 from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
 from .code import BIT, F64, I64, WIDE, Code, Module, Value
@@ -132,6 +132,7 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
     )
     lines = [
         f"def run({', '.join(names)}):",
+        *["if not helpers.are_started: helpers.start()"] * ("helpers" in space),
         *arrays,
         "try: state = pool.pop()",
         "except IndexError: state = new_state()",
@@ -185,6 +186,8 @@ def compile_natively(
         "handle": handle,
     }
     space["new_state"] = lambda: State(size, slots, callbacks)
+    if threads.SHARE in result.text:
+        space["helpers"] = threads.helpers()
     space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
     exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
     run: Runner = space["run"]

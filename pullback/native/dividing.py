@@ -1,0 +1,74 @@
+"""Dividing a large kernel into parts for several threads.
+
+The parts depend on the extents alone, so results do not depend on how many threads there are.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..compiler.integers import greatest
+from ..compiler.ir import Atom
+from .code import BIT, Code, Int, Value
+from .nests import Nest, Segment, guess
+
+# In the units of `Nest.cost`, of which a core does about ten million in a millisecond.
+LEAST_DIVIDED = 1 << 16
+SMALLEST_PART = 1 << 15
+LARGEST_PART = 1 << 28  # Ctrl-C is noticed between parts
+USUAL_PARTS = 32
+ENOUGH_PARTS = 8  # the outermost loop that allows so many is the one to divide
+ELEMENTS_PER_PARTIAL = 16  # so that combining the parts' reductions costs little
+
+
+class Division(NamedTuple):
+    axis: int
+    parts: Int
+
+    def own_turns(self, code: Code, segments: list[Segment]) -> list[Segment]:
+        """What `%part` does: a share of the main segment, and those before it if it is first, or after it if last."""
+        main = max(segments, key=lambda s: s.stop - s.start if type(s.start) is type(s.stop) is int else s.start == 0)
+        step, own = main.lanes * main.copies, []
+        turns = code.quotient(code.add(main.stop, code.mul(main.start, -1)), step)
+
+        def boundary(part: Int) -> Int:
+            return code.add(main.start, code.mul(code.quotient(code.mul(turns, part), self.parts), step))
+
+        for at, segment in enumerate(segments):
+            if segment is main:
+                own.append(main._replace(start=boundary("%part"), stop=boundary(code.add("%part", 1))))
+            else:
+                owner = 0 if at < segments.index(main) else code.add(self.parts, -1)
+                own.append(segment._replace(only_if=Value(code.let(f"icmp eq i64 %part, {owner}"), BIT)))
+        return own
+
+
+def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int]) -> Division | None:
+    """`code` is where the kernel is called from."""
+    cost, bounds = nest.cost(nest.vector_axis), [greatest(n) for n in space]
+    if not nest.axes or 0 in extents or any(statement.target.lookups for statement in nest.statements):
+        return None
+    if None not in bounds and math.prod(bounds) * cost < LEAST_DIVIDED:  # type: ignore[arg-type]
+        return None
+    axis = max(nest.axes, key=lambda axis: min(ENOUGH_PARTS, _most_parts(nest, axis)))
+    elements, smallest = functools.reduce(code.mul, extents), max(1, int(SMALLEST_PART / cost))
+    usual = code.least(code.quotient(elements, smallest), USUAL_PARTS)
+    parts = code.add(usual, code.quotient(elements, smallest * (LARGEST_PART // SMALLEST_PART)))
+    if all(type(nest.extents[other]) is int for other in nest.axes):
+        parts = min(int(parts), _most_parts(nest, axis))
+        return Division(axis, 1 << parts.bit_length() - 1) if parts > 1 else None
+    along = functools.reduce(code.mul, (extents[own] for own in nest.merged[axis]))
+    return Division(axis, code.add(code.least(parts, code.quotient(along, ELEMENTS_PER_PARTIAL)), 1))
+
+
+def _most_parts(nest: Nest, axis: int) -> int:
+    extents = [*map(guess, nest.extents)]
+    most = extents[axis] // (nest.copies[axis] * (8 * nest.width if axis == nest.vector_axis else 1))
+    for statement in nest.statements:
+        if axis not in statement.target.axes:
+            reduced = math.prod(extents[other] for other in nest.axes if other not in statement.target.axes)
+            most = min(most, reduced // ELEMENTS_PER_PARTIAL)
+    return most
