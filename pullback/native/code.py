@@ -135,7 +135,7 @@ class Code:
         self.call("void", name, *(f"{kind} {ours}" for kind, _, ours in captured))
 
     def as_task(self, inner: Code, kinds: dict[str, str]) -> tuple[str, str]:
-        """`inner` as a function of a frame and of `%part`, and a frame that holds the registers of ours that it reads."""
+        """`inner` as a function of a frame and of `%part`, and a frame with the registers that it reads."""
         body, captured = self._captured(inner, kinds)
         frame, unpacking = self.alloca(f"[{len(captured)} x i64]"), Code(self.module, "%f")
         for word, (kind, own, ours) in enumerate(captured):

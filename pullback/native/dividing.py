@@ -66,7 +66,8 @@ def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int
 
 def _most_parts(nest: Nest, axis: int) -> int:
     extents = [*map(guess, nest.extents)]
-    most = extents[axis] // (nest.copies[axis] * (8 * nest.width if axis == nest.vector_axis else 1))
+    most = extents[axis] // (nest.copies[axis] * (nest.width if axis == nest.vector_axis else 1))
+    most //= 8 if axis == nest.axes[-1] else 1
     for statement in nest.statements:
         if axis not in statement.target.axes:
             reduced = math.prod(extents[other] for other in nest.axes if other not in statement.target.axes)

@@ -21,19 +21,20 @@ from ..rules.op import Array, Op
 from ..rules.products import matmul
 from . import elements, factoring, formulas, matrices
 from .code import F32, F64, is_supported
+from .memory import ALIGNMENT
+from .nests import LONG_PRODUCT, guess
+from .steps import EXPORT, PAD, RESERVE
 
-PAD = Op("pad", lambda x, index: None, "discrete")  # (x), index: zeros, with x at that index
-RESERVE = Op("reserve", lambda tape: None, "discrete")  # (tape): cells that make up the tape's next record
-EXPORT = Op("export", np.array, "closure")  # (x): a copy that Python owns
 LARGEST_PRODUCT = 1_000_000  # multiplications; above this BLAS repays the call
+LARGEST_WIDE_PRODUCT = 1 << 30  # with the 32 registers of AVX-512, our own loops keep up with BLAS
 LONG_SUM = 2048  # a longer float32 sum is accumulated in float64
 SMALLEST_PADDED = 32
 
 
 class Expansion(Replay):
-    def __init__(self, trace: Staging) -> None:
+    def __init__(self, trace: Staging, width: int) -> None:
         super().__init__(trace.builder)
-        self.trace = trace
+        self.trace, self.width = trace, width
         self.pending: dict[Var, Atom] = {}  # what is still to be added into each cell
 
     def block(self, block: Block) -> None:
@@ -130,16 +131,28 @@ class Expansion(Replay):
 
     def _product(self, a: Array, b: Array) -> Array | None:
         """A sum of products, which fuses with its neighbours like any other."""
-        is_matrices = a.ndim > 1 and b.ndim > 1
-        if (
-            is_matrices
-            and math.prod(n if type(n) is int else 256 for n in (*a._extents[-2:], b._extents[-1])) > LARGEST_PRODUCT
-        ):
-            return None
         dtype = np.result_type(a.dtype, b.dtype)
         if b.ndim == 1:
             return np.sum(a * b, axis=-1, dtype=dtype)
+        if a.ndim > 1:
+            rows, inner, _ = extents = (*a._extents[-2:], b._extents[-1])
+            size = math.prod(map(guess, extents))
+            is_static = static_size(extents) is not None and static_size(b._extents) is not None
+            keeps_up = self.width == 8 and is_static and (dtype != F32 or inner <= 4 * LONG_SUM)
+            if size > (LARGEST_WIDE_PRODUCT if keeps_up else LARGEST_PRODUCT):
+                return None
+            is_turned = made_by(self.trace.atom(b), shaping.permute) is not None
+            if is_static and size > LONG_PRODUCT and rows >= (8 if is_turned else 48):
+                b = self.trace.wrap(self._packed(self.trace.atom(b.astype(dtype))))
         return np.sum(a[..., None] * (b if a.ndim == 1 else b[..., None, :, :]), axis=-2, dtype=dtype)
+
+    def _packed(self, b: Var) -> Atom:
+        """A copy whose rows begin cache lines, an odd number of lines apart so that they use every cache set."""
+        builder, line, index = self.builder, ALIGNMENT // b.dtype.itemsize, tuple(Span(0, n) for n in b.shape)
+        with builder.at_depth(b.depth):
+            cell = builder.cell(Type((*b.shape[:-1], (b.shape[-1] // line + 1 | 1) * line), b.dtype))
+            builder.store(cell, b, index)
+            return builder.load(cell, index)
 
     def _joined(self, op: Op, parts: tuple[Atom, ...], axis: int, kind: Type) -> Array:
         builder, start = self.builder, 0
@@ -197,9 +210,9 @@ class Expansion(Replay):
         return [found, *map(trace.atom, [rest, *indices])]
 
 
-def expanded(program: Program) -> Program:
+def expanded(program: Program, width: int) -> Program:
     for _ in range(2):  # an expansion may use operations that need one themselves
-        expansion = Expansion(Staging())
+        expansion = Expansion(Staging(), width)
         expansion.block(program.body)
         program = replace(program, body=expansion.builder.scopes[0].body, outputs=[*expansion[tuple(program.outputs)]])
         if not any(instr.op in (shaping.join, shaping.pile) for instr in ir.walk(program.body)):

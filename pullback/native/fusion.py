@@ -20,7 +20,7 @@ from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
 from .code import is_supported
-from .expanding import PAD, RESERVE
+from .steps import PAD, RESERVE
 
 TINY = 16  # an array of no more elements lives in registers
 CACHED = 1 << 14  # an array of no more elements stays in the cache, so keeping it is cheap

@@ -14,9 +14,9 @@ from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
 from .code import BIT, I64, Code, DType, Int, Value, constant
-from .expanding import PAD
 from .fusion import keeps_axes
 from .memory import Memory, dense
+from .steps import PAD
 
 OUT_OF_RANGE = "an index is out of range"
 

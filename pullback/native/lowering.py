@@ -19,12 +19,12 @@ from . import elements
 from .callbacks import Callback
 from .code import BIT, I64, Code, Int, Value, constant
 from .dividing import Division, divided
-from .expanding import RESERVE
 from .fusion import TINY, Plan, is_expression, is_reduction, space_of
 from .graphs import Coordinate, Graph, Node
 from .kernels import Kernel
 from .memory import Memory, Workspace, bytes_of, dense
 from .nests import Nest, Statement
+from .steps import RESERVE
 from .threads import SHARE
 
 PYTHON_RAISED = "Python raised an exception"

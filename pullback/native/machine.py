@@ -52,7 +52,7 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 
 
 def loaded(text: str, target: Target) -> tuple[Any, Any]:
-    """An engine that holds the machine code, and a context of its own, so that its types and constants are freed too."""
+    """An engine with the machine code, and a context of its own, so that its types and constants are freed too."""
     context = llvm.create_context()
     module, machine = optimised(text, target, context)
     for name in set(re.findall(r"@(Py\w+)", text)):

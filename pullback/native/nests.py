@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import elements
-from .code import Code, Int, Value
+from .code import F32, Code, Int, Value
 from .graphs import Node, Place
 
 UNROLLED_WORK = 600  # a nest over tiny arrays that has no more operations in all has no loops
 GUESSED_EXTENT = 250
+LONG_PRODUCT = 1 << 17  # multiplications that repay a larger tile
+PANEL = 1 << 13  # vectors; a larger right factor is taken a few columns at a time, which stay in the cache
 
 
 @dataclass(eq=False)
@@ -36,7 +38,7 @@ class Segment(NamedTuple):
     only_if: Value | None = None
 
 
-def guess(extent: Int) -> int:
+def guess(extent: object) -> int:
     return max(extent, 1) if type(extent) is int else GUESSED_EXTENT
 
 
@@ -44,8 +46,11 @@ class Nest:
     def __init__(
         self, code: Code, extents: Sequence[Int], nodes: list[Node], statements: list[Statement], width: int
     ) -> None:
-        self.code, self.extents, self.statements, self.width = code, list(extents), statements, width
+        self.code, self.extents, self.statements = code, list(extents), statements
         self.nodes = [node for node in nodes if node.axes]
+        dtypes = [*(node.dtype for node in self.nodes), *(statement.target.memory.dtype for statement in statements)]
+        self.registers = 4 * width  # AVX-512 has twice as many
+        self.width = width = width * (2 if F32 in dtypes and max(dtype.itemsize for dtype in dtypes) == 4 else 1)
         self.loads = [node.detail for node in self.nodes if node.kind == "load"]
         self.guards = {limits for node in nodes for limits in node.guard}
         self.axes = [axis for axis, extent in enumerate(extents) if extent != 1]
@@ -115,7 +120,7 @@ class Nest:
             return
         reduced = [axis for axis in self.axes if all(axis not in statement.target.axes for statement in sums)]
         vectors = -(-guess(self.extents[vector]) // self.width)
-        room = max(1, min(2 * self.width // len(sums), 48 // self.work))  # accumulators that fit in the registers
+        room = max(1, min(self.registers // 2 // len(sums), 48 // self.work))  # accumulators that fit in the registers
         kept = [axis for axis in self.axes if axis not in reduced and axis != vector]
         if vector in reduced:
             if kept and len(sums) == 1:
@@ -124,10 +129,14 @@ class Nest:
                 self.copies[vector] = min(4, room)
         elif reduced and (kept or vectors <= 8 or math.prod(map(guess, self.extents)) <= 1 << 16):
             self.axes = [axis for axis in self.axes if axis not in reduced] + reduced  # sums stay in registers
-            room = 2 * self.width if len(self.statements) == 1 and self.work <= 8 else room
+            is_product = len(self.statements) == 1 and self.work <= 8
+            is_long = math.prod(map(guess, self.extents)) > LONG_PRODUCT
+            room = self.registers * (3 if is_long else 2) // 4 if is_product else room
             self.copies[vector] = min(vectors, 4, room)
             if kept:
                 self.copies[kept[-1]] = max(1, min(8, room // self.copies[vector]))
+                if math.prod(guess(self.extents[axis]) for axis in [*reduced, vector]) > PANEL * self.width:
+                    self.axes.insert(self.axes.index(kept[-1]), self.axes.pop(self.axes.index(vector)))
 
     def segments(self, axis: int) -> list[Segment]:
         extent, copies = self.extents[axis], self.copies[axis]

@@ -20,10 +20,11 @@ from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
 from .code import BIT, F64, I64, WIDE, Code, Module, Value
 from .elements import converted
-from .expanding import EXPORT, expanded
+from .expanding import expanded
 from .lowering import PYTHON_RAISED, Lowering
 from .maths import VECTORISED
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
+from .steps import EXPORT
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
 MOST_INLINED = 60  # elementary functions in one program; copying more would slow compiling more than it speeds running
@@ -161,7 +162,8 @@ def compile_natively(
     program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
 ) -> Runner:
     """`calls` is told of each operation that stays in Python."""
-    program, target = boxed(expanded(program)), target or machine.host()
+    target = target or machine.host()
+    program = boxed(expanded(program, target.width))
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
     calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op not in (EXPORT, ir.EFFECT)]

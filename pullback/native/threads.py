@@ -8,6 +8,7 @@ import atexit
 import ctypes
 import functools
 import os
+import re
 import threading
 
 import llvmlite.binding as llvm
@@ -36,6 +37,21 @@ declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
 declare void @PyThread_release_lock(ptr)
 declare void @PyThread_free_lock(ptr)
+declare i32 @YIELD()
+
+; Now and then it gives way, because the thread that it waits for may be waiting for this very core.
+define internal i64 @spin(i64 %spins) {
+  PAUSE
+  %more = add i64 %spins, 1
+  %phase = urem i64 %more, 256
+  %gives_way = icmp eq i64 %phase, 0
+  br i1 %gives_way, label %yield, label %done
+yield:
+  %ignored = call i32 @YIELD()
+  br label %done
+done:
+  ret i64 %more
+}
 
 ; Each thread begins with its own range, so that from kernel to kernel it meets the data that it has in its cache.
 define internal i32 @take_parts(i64 %own) {
@@ -145,21 +161,12 @@ work:
   %closed = atomicrmw and ptr @job, i64 4294967295 acq_rel
   br label %wait
 wait:
-  %spins = phi i64 [0, %work], [%more_spins, %spin], [0, %nap]
+  %spins = phi i64 [0, %work], [%more_spins, %spin]
   %inside = load atomic i64, ptr @job acquire, align 8
   %is_empty = icmp eq i64 %inside, 0
   br i1 %is_empty, label %done, label %spin
 spin:
-  PAUSE
-  %more_spins = add i64 %spins, 1
-  %is_patient = icmp ult i64 %spins, SPINS
-  br i1 %is_patient, label %wait, label %nap
-nap:  ; the helper may be waiting for this very core
-  %alarm = call ptr @PyThread_allocate_lock()
-  %taken = call i32 @PyThread_acquire_lock_timed(ptr %alarm, i64 0, i32 0)
-  %expired = call i32 @PyThread_acquire_lock_timed(ptr %alarm, i64 20, i32 0)
-  call void @PyThread_release_lock(ptr %alarm)
-  call void @PyThread_free_lock(ptr %alarm)
+  %more_spins = call i64 @spin(i64 %spins)
   br label %wait
 done:
   store atomic i64 0, ptr @busy release, align 8
@@ -200,8 +207,7 @@ leave:
   %others = atomicrmw sub ptr @job, i64 1 release
   br label %look
 spin:
-  PAUSE
-  %more_spins = add i64 %spins, 1
+  %more_spins = call i64 @spin(i64 %spins)
   %is_patient = icmp ult i64 %spins, SPINS
   br i1 %is_patient, label %look, label %idle
 idle:
@@ -221,8 +227,13 @@ done:
 
 
 def runtime(target: machine.Target) -> str:
-    pause = "call void @llvm.x86.sse2.pause()" if target.triple.startswith("x86") else ""
-    return _RUNTIME.replace("PAUSE", pause).replace("SPINS", str(_SPINS)).replace("MAX_THREADS", str(MAX_THREADS))
+    settings = {
+        "PAUSE": "call void @llvm.x86.sse2.pause()" if target.triple.startswith("x86") else "",
+        "YIELD": "SwitchToThread" if "windows" in target.triple else "sched_yield",
+        "SPINS": _SPINS,
+        "MAX_THREADS": MAX_THREADS,
+    }
+    return re.sub("|".join(settings), lambda name: str(settings[name[0]]), _RUNTIME)
 
 
 def allowed_threads() -> int:
