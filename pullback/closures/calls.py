@@ -29,7 +29,7 @@ from ..rules.scalars import MATH_OPS
 from ..rules.surface import METHODS
 from ..rules.table import DEFINITIONS, INTERCEPTORS, UFUNC_OPS, Definition, definition_of, method_definition
 from ..syntax.constructors import construct
-from ..syntax.loader import PerCode, is_opaque, source_of
+from ..syntax.loader import PerCode, however_deep, is_opaque, source_of
 from ..syntax.rewrite import OPERATOR_NAMES, rewritten
 from . import shortcuts
 from .keeping import watch
@@ -242,7 +242,7 @@ class Calls:
         if code.co_consts and code.co_consts[-1] is self.hooks:
             return True
         source = source_of(code, function.__globals__)
-        hooked = source and rewritten(code, source, self.hooks)
+        hooked = source and however_deep(lambda: rewritten(code, source, self.hooks))
         return hooked if hooked and hooked.co_freevars == code.co_freevars else True
 
     def _method(self, method: MethodType) -> Rule:

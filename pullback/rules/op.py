@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..errors import NotDifferentiableError, message
+from ..errors import NotDifferentiableError, bad_input, message
 
 Array: TypeAlias = Any  # a number, an ndarray, or a tracer that stands for one
 Shape: TypeAlias = tuple[Any, ...]  # an extent is an int, or in compiled code a run-time integer
@@ -22,6 +22,7 @@ Form: TypeAlias = Literal["elementwise", "linear", "bilinear", "general", "discr
 PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 NUMBERS = PYTHON_NUMBERS | {np.dtype(code).type for code in "?bBhHiIlLqQefdgFDG"}
 PLAIN = NUMBERS | {np.ndarray}
+MAX_NESTING = 100
 
 _levels = itertools.count(1)
 
@@ -107,11 +108,20 @@ def carried(value: Any) -> Array | None:
     return CARRIERS[type(value)](value) if type(value) in CARRIERS else None
 
 
-def unwrapped(value: Any) -> Any:
+def require_shallow(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise bad_input(
+            f"This value contains itself, or is nested more than {MAX_NESTING} deep.",
+            "Pass a tree of containers, or mark the attribute that points back with no_derivative.",
+        )
+
+
+def unwrapped(value: Any, depth: int = 0) -> Any:
     """`value` with the array in place of each wrapper or carrier, in lists, tuples and dicts too."""
     if type(value) in (list, tuple, dict):
+        require_shallow(depth)
         before = [*(value.values() if type(value) is dict else value)]
-        after = [part if type(part) in PLAIN else unwrapped(part) for part in before]
+        after = [part if type(part) in PLAIN else unwrapped(part, depth + 1) for part in before]
         if all(new is old for new, old in zip(after, before)):
             return value
         return dict(zip(value, after)) if type(value) is dict else type(value)(after)

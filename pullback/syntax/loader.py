@@ -8,6 +8,7 @@ import dis
 import functools
 import linecache
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 T = TypeVar("T")
 FunctionNode = ast.FunctionDef | ast.Lambda
 FUTURE_FLAGS = __future__.annotations.compiler_flag
+EXTRA_FRAMES = 12_000  # four for each level of the deepest tree that Python compiles by default
 
 # These are reached through rules alone, or hold no mathematics. The rest of the standard library is opaque too.
 _OPAQUE = frozenset(
@@ -60,6 +62,19 @@ class Source(NamedTuple):
 
 
 _sources: PerCode[Source | None] = PerCode()
+_deepening = threading.RLock()
+
+
+def however_deep(walk: Callable[[], T]) -> T | None:
+    """A sum of a thousand terms is a tree a thousand deep. None if even more room does not do for walking it."""
+    with _deepening:
+        sys.setrecursionlimit((usual := sys.getrecursionlimit()) + EXTRA_FRAMES)
+        try:
+            return walk()
+        except RecursionError:
+            return None
+        finally:
+            sys.setrecursionlimit(usual)
 
 
 def source_of(code: CodeType, namespace: dict[str, Any]) -> Source | None:
@@ -70,7 +85,7 @@ def source_of(code: CodeType, namespace: dict[str, Any]) -> Source | None:
             found = _verified(code, "".join(linecache.getlines(code.co_filename, namespace)))
         return found
 
-    return _sources.get(code, load)
+    return _sources.get(code, lambda: however_deep(load))
 
 
 def mangled(name: str, owner: str | None) -> str:

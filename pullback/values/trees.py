@@ -11,11 +11,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..errors import bad_input
-from ..rules.op import PLAIN, Array, Tracer, dtype_of, operand, shape_of
+from ..rules.op import PLAIN, Array, Tracer, dtype_of, operand, require_shallow, shape_of
 from .fields import MARKED, TangentVector, attribute_names, attribute_traits, is_cached
 
 Kind = Literal["leaf", "constant", "sequence", "record", "mapping", "object"]
-MAX_NESTING = 100
 
 
 class Structure(NamedTuple):
@@ -62,11 +61,7 @@ def structure_of(value: Any, kinds: str = "fc", depth: int = 0) -> Structure:
     layout = layout_of(value)
     if layout is None:
         return CONSTANT
-    if depth > MAX_NESTING:
-        raise bad_input(
-            f"This value contains itself, or is nested more than {MAX_NESTING} deep.",
-            "Pass a tree of containers, or mark the attribute that points back with no_derivative.",
-        )
+    require_shallow(depth)
     kind, keys = layout
     real = attribute_traits(type(value))[1] if kind in ("object", "record") else ()
     children = [structure_of(part_of(value, kind, key), kinds + "iu" * (key in real), depth + 1) for key in keys]

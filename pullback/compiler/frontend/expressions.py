@@ -139,7 +139,13 @@ class Expressions(Objects):
         return made
 
     def _BinOp(self, node: ast.BinOp, frame: Frame) -> Any:
-        return self.binary(OPERATOR_NAMES[type(node.op)], self.value(node.left, frame), self.value(node.right, frame))
+        chain = [node]  # a loop, as a generated sum may have more terms than the stack has room
+        while type(left := chain[-1].left) is ast.BinOp:
+            chain.append(left)
+        total = self.value(left, frame)
+        for link in reversed(chain):
+            total = self.binary(OPERATOR_NAMES[type(link.op)], total, self.value(link.right, frame))
+        return total
 
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> Any:
         if isinstance(node.op, ast.Not):
