@@ -13,6 +13,10 @@ _LIBRARIES = frozenset({"pullback", "numpy", "scipy", "pandas", "functools", "co
 class PullbackError(Exception):
     """A request that the library cannot meet. The message gives the line, the cause and the remedy."""
 
+    def __init__(self, cause: str, remedy: str | None = None, **details: str) -> None:
+        """With a remedy, the message begins with the user's line. Without one, `cause` is the whole message."""
+        super().__init__(cause if remedy is None else message(cause, remedy), **details)
+
 
 class NotDifferentiableError(PullbackError):
     """The derivative does not exist here, or would be lost in code that cannot be seen through."""
@@ -58,7 +62,7 @@ def message(cause: str, remedy: str, site: Site | None = None) -> str:
 
 
 def bad_input(cause: str, remedy: str) -> PullbackError:
-    return PullbackError(message(cause, remedy))
+    return PullbackError(cause, remedy)
 
 
 def name_of(function: object) -> str:
