@@ -31,7 +31,7 @@ from ..rules.table import DEFINITIONS, INTERCEPTORS, UFUNC_OPS, Definition, defi
 from ..syntax.constructors import construct
 from ..syntax.loader import PerCode, however_deep, is_opaque, source_of
 from ..syntax.rewrite import OPERATOR_NAMES, rewritten
-from . import shortcuts
+from . import losses, shortcuts
 from .keeping import watch
 from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
@@ -113,7 +113,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
     if definition is None and library in _TRANSPARENT and function not in _READ_MEMORY:
         return function  # type: ignore[no-any-return]
     if library in _ONLY_SHOW:
-        return lambda *args, **kwargs: function(*plain(args), **plain(kwargs))
+        return lambda *args, **kwargs: losses.shown(args) or function(*plain(args), **plain(kwargs))
     is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
     allocates = library == "numpy" and not owner and function in _ALLOCATORS
 
@@ -137,6 +137,8 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
             if is_traced((args, kwargs)):
                 return _foreign_call(function, library, args, kwargs)
         made = function(*args, **kwargs)
+        if not allocates and (given := (*owner, *args)):
+            losses.require_unwritten(function, given[0], made)
         if allocates and type(made) is np.ndarray and isinstance(tape := current_trace.get(), Tape):
             return tape.hold(made)
         return made
@@ -152,6 +154,8 @@ class Calls:
         self.special: dict[Any, Rule] = {
             type: lambda *args: args[0].__class__ if isinstance(args[0], Tracer) else type(*args),
             sum: self._sum,
+            print: losses.printing,
+            eval: losses.evaluating,
             getattr: self._getattr,
             hasattr: lambda owner, name: (
                 hasattr(owner.__class__, name)

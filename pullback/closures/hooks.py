@@ -17,7 +17,7 @@ from ..rules.ufuncs import foreign_handler, store
 from ..syntax.constructors import has_plain_setattr
 from ..syntax.loader import is_opaque
 from ..syntax.rewrite import OPERATOR_NAMES
-from . import shortcuts
+from . import losses, shortcuts
 from .calls import Calls, is_traced
 from .keeping import watch
 from .shadows import SHADOWS as shadows
@@ -28,6 +28,7 @@ _NUMERIC = PLAIN | {TracedScalar, TracedArray}
 _BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
 
 call = Calls(sys.modules[__name__]).resolve
+memo_test = losses.memo_test
 
 
 def result(value: Any) -> Any:
@@ -175,7 +176,7 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
 
     def unusual(a: Any, b: Any) -> Any:
         if type(a) is str:
-            return function(a, plain(b))  # formatting with %
+            return losses.formatted(a, b) if name == "mod" else function(a, plain(b))
         if (
             name == "mul"
             and (isinstance(a, np.integer) or isinstance(b, np.integer))

@@ -73,6 +73,7 @@ class HookedTape(Tape):
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
         self.memo.clear()
+        self.written.clear()
 
 
 def _was_changed_unseen(argument: TracedArray) -> bool:

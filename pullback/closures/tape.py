@@ -21,7 +21,7 @@ from ..rules.shaping import reshape
 from ..rules.table import on_values
 from ..values.trees import number_kind
 from . import shadows
-from .traced import Traced, TracedArray, TracedScalar, _is_live, plain, wrap
+from .traced import Traced, TracedArray, TracedScalar, is_live, plain, wrap
 from .trials import current_trial, note_decision
 from .windows import Snapshots
 
@@ -106,6 +106,7 @@ class Tape(Trace):
         self.borrowed: list[tuple[Array, TracedArray]] = []  # arguments that are an outer tape's arrays
         self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
+        self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
         self.elements = 0
         self.has_lost_nodes = False
         self.memo_hit: Site | None = None  # where a differentiated array was found equal to a stored one
@@ -170,7 +171,7 @@ class Tape(Trace):
 
     def _note_comparison(self, args: tuple[Any, ...]) -> None:
         stored = [arg for arg in args if type(arg) is np.ndarray and arg.dtype.kind == "f" and arg.any()]
-        if len(stored) == 1 and any(map(_is_live, args)) and np.array_equal(*plain(args)):
+        if len(stored) == 1 and any(map(is_live, args)) and np.array_equal(*plain(args)):
             self.memo_hit = self.memo_hit if _is_inside_a_definition() else user_site()
 
     def _part(self, whole: int, y: tuple[Any, ...], position: int) -> Any:
@@ -257,8 +258,10 @@ class Tape(Trace):
         if function in (np.array_equal, np.array_equiv, np.allclose, np.isclose) and len(args) > 1:
             self._note_comparison(args[:2])
         outcome = on_values(function)(*plain(args), **plain(kwargs))
-        if current_trial.get() is not None and number_kind(outcome) in ("b", "i") and any(map(_is_live, args)):
+        if current_trial.get() is not None and number_kind(outcome) in ("b", "i") and any(map(is_live, args)):
             note_decision(self, outcome)
+        elif type(outcome) is str and any(map(is_live, args)):
+            self.written.append(outcome)
         return outcome
 
     def hold(self, array: Array) -> Array:

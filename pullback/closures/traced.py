@@ -21,7 +21,7 @@ def plain(value: Any) -> Any:
     return {key: plain(part) for key, part in value.items()} if type(value) is dict else value
 
 
-def _is_live(value: Any) -> bool:
+def is_live(value: Any) -> bool:
     while isinstance(value, Traced):
         if value._trace.is_open and value._read()[1] is not None:
             return True
@@ -44,7 +44,7 @@ class Traced(Numeric):
         return self._read()[0]
 
     def _escape(self, conversion: str) -> Any:
-        if _is_live(self):
+        if is_live(self):
             raise refuse(
                 f"A value that is being differentiated is converted to a plain {conversion} by code that cannot be "
                 "seen through (compiled code, a library, or a function whose source is not available), "
@@ -84,13 +84,18 @@ class Traced(Numeric):
         return bool(plain(self))
 
     def __format__(self, spec: str) -> str:
-        return format(plain(self), spec)
+        return self._written(format(plain(self), spec))
 
     def __str__(self) -> str:
-        return str(plain(self))
+        return self._written(str(plain(self)))
 
     def __repr__(self) -> str:
-        return repr(plain(self))
+        return self._written(repr(plain(self)))
+
+    def _written(self, text: str) -> str:
+        if is_live(self):
+            self._trace.written.append(text)
+        return text
 
 
 class TracedNumber(Traced):

@@ -14,6 +14,7 @@ from types import CodeType
 from typing import Any
 
 from .loader import FUTURE_FLAGS, Source, compile_quietly, mangled, nested_codes
+from .memos import Memo, memos_in
 
 _HOOKS = "\0the hooks"
 OPERATOR_NAMES: dict[type, str] = {
@@ -121,9 +122,24 @@ class _Hooked(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        memos = memos_in(node)
         node.body = [self.visit(statement) for statement in node.body]  # annotations and decorators stay
+        for statement, memo in memos:
+            self._check_memo(statement, memo)
         node.args = self.visit(node.args)
         return node
+
+    def _check_memo(self, statement: Any, memo: Memo) -> None:
+        kept: Any = ast.parse("lambda: None", mode="eval").body
+        kept.body = self.visit(memo.place)
+        for part in ast.walk(kept):
+            ast.copy_location(part, statement)
+        hit, inputs, sources = (ast.Constant(fact) for fact in (memo.hit, memo.inputs, memo.sources))  # type: ignore[arg-type]
+        if isinstance(statement, ast.If):
+            statement.test = _call("memo_test", statement.test, statement.test, hit, kept, inputs, sources)
+        else:
+            first = statement.body[0]
+            statement.body.insert(0, ast.Expr(_call("memo_test", first, hit, hit, kept, inputs, sources)))
 
     def visit_arg(self, node: ast.arg) -> Any:
         return node

@@ -1,0 +1,106 @@
+"""Two ways of losing a derivative that no operation shows: a memo that holds a plain result, and a trip through text."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from ..errors import PullbackError
+from ..rules.op import Tracer, current_trace, refuse
+from ..values.trees import leaves_of, structure_of
+from .traced import is_live, plain
+
+_READERS = re.compile(r"load|read_|genfromtxt|fromfile")
+_DIGIT = re.compile(r"\d")
+
+
+def _numbers_in(value: Any) -> list[Any]:
+    try:
+        return [*leaves_of(structure_of(value), value)]
+    except PullbackError:  # it contains itself
+        return []
+
+
+def _values(paths: tuple[str, ...], sources: dict[str, tuple[str, ...]], variables: dict[str, Any]) -> Iterator[Any]:
+    """A variable that the skipped code would have set stands for what it is computed from."""
+    for name, *attributes in (path.split(".") for path in paths):
+        if name not in variables:
+            yield from _values(sources.pop(name, ()), sources, variables)
+            continue
+        value = variables[name]
+        for attribute in attributes:
+            value = getattr(value, "__dict__", {}).get(attribute, value)
+        yield value
+
+
+def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: tuple[str, ...], sources: Any) -> bool:
+    """The outcome of a test that may find a memo. What it finds must not be plain if its inputs are differentiated."""
+    if (outcome := bool(outcome)) != hit:
+        return outcome
+    if not any(map(is_live, _numbers_in([*_values(inputs, dict(sources), sys._getframe(1).f_locals)]))):
+        return outcome
+    try:
+        numbers = _numbers_in(kept())
+    except (LookupError, AttributeError, NameError):
+        return outcome
+    if numbers and not any(isinstance(number, Tracer) for number in numbers):
+        raise refuse(
+            "This memo answers with the result of a plain call, which holds no derivative.",
+            "Clear the memo before differentiating, or use functools.lru_cache.",
+        )
+    return outcome
+
+
+def shown(args: tuple[Any, ...]) -> None:
+    """These have been printed or logged, so they are no reason to suspect a number that is read later."""
+    written, lines = getattr(current_trace.get(), "written", []), [arg for arg in args if isinstance(arg, str)]
+    while written and any(written[-1].strip() in line for line in lines):
+        written.pop()
+
+
+def _has_digits(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return bool(value) and _has_digits(value[0])
+    if type(value) is np.ndarray:
+        return value.dtype.kind in "SU"
+    return isinstance(value, str | bytes) and bool(_DIGIT.search(str(value)))
+
+
+def require_unwritten(function: Any, source: Any, result: Any) -> None:
+    """`function` made `result` from `source`. Whether those are the digits of a differentiated number is unknown."""
+    if not (written := getattr(current_trace.get(), "written", None)):
+        return
+    is_number = isinstance(result, Number) and not isinstance(result, Integral)
+    if _READERS.match(getattr(function, "__name__", "")) or _has_digits(source) and (is_number or _numbers_in(result)):
+        raise refuse(
+            f"A number is read from text, after a differentiated one was written as text ({written[-1].strip()}). "
+            "If the one depends on the other, the derivative is lost.",
+            "Give the step that writes and reads a rule with @pb.pullback_of(function). "
+            "If the two are unrelated, write out pb.without_derivative(x).",
+        )
+
+
+def formatted(template: str, values: Any) -> str:
+    text: str = template % plain(values)
+    if any(map(is_live, _numbers_in(values))):
+        getattr(current_trace.get(), "written", []).append(text)
+    return text
+
+
+def printing(*args: Any, **kwargs: Any) -> None:
+    if kwargs.get("file") not in (None, sys.stdout, sys.stderr):
+        return print(*args, **kwargs)
+    print(*(lines := tuple(map(str, args))), **kwargs)
+    return shown(lines)
+
+
+def evaluating(source: Any, namespace: Any = None, variables: Any = None) -> Any:
+    if namespace is None:
+        frame = sys._getframe(1)
+        namespace, variables = frame.f_globals, frame.f_locals if variables is None else variables
+    result = eval(source, namespace, variables)
+    require_unwritten(eval, source, result)
+    return result
