@@ -18,10 +18,11 @@ _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 _LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_xor": "xor"}
 _COMPARISONS = {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "equal": "eq"}
 _INTRINSICS = {"sqrt": "sqrt", "fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint"}
-_C_LIBRARY = {name: name for name in "exp2 log2 log10 cbrt tan sinh cosh fmod erf erfc nextafter".split()}
-_C_LIBRARY |= {f"arc{name}": f"a{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()}
-_C_LIBRARY |= {"lgamma": "lgamma", "gammaln": "lgamma"}
-_NAMED: tuple[Any, ...] = (float, int, np.where, math.erf, math.erfc, math.lgamma)
+_C_LIBRARY = {"fmod": "fmod", "nextafter": "nextafter", "gamma": "tgamma"}
+_NAMED: tuple[Any, ...] = (float, int, np.where, math.erf, math.erfc, math.lgamma, math.gamma)
+_SYNONYMS = {"lgamma": "gammaln"}
+# The rules' own functions of an order and a point, which at these orders are functions of the point alone.
+_AT_ORDER: dict[Any, str] = {("polygamma", 0): "psi", ("polygamma", 1): "trigamma", ("hurwitz_zeta", 2): "trigamma"}
 _CONVERSIONS = frozenset({"float", "int", "convert", "positive", "conjugate"})
 _OTHERS = frozenset(
     "not_equal divide negative absolute square reciprocal sign maximum minimum fmax fmin where invert logical_not "
@@ -36,7 +37,10 @@ def name_of(instr: Instr) -> str:
     """NumPy's name for the operation. `math.remainder`, say, is not NumPy's, and so has none."""
     function = base_op(instr.op)
     is_named = isinstance(function, np.ufunc) or function in _NAMED or type(function) is FunctionType
-    return "convert" if instr.op is shaping.convert else function.__name__ if is_named else ""
+    name = "convert" if instr.op is shaping.convert else function.__name__ if is_named else ""
+    if type(function) is FunctionType and instr.args and isinstance(instr.args[0], int | float | np.number):
+        return _AT_ORDER.get((name, instr.args[0]), name)
+    return _SYNONYMS.get(name, name)
 
 
 def is_native(instr: Instr) -> bool:
@@ -50,7 +54,7 @@ def is_native(instr: Instr) -> bool:
         return name == "convert"  # integers are compared as int64
     if name == "power" and dtypes[-1].kind != "f":
         return _whole_exponent(instr) is not None
-    is_lookalike = type(base_op(instr.op)) is FunctionType and name not in ("erfc", "convert")
+    is_lookalike = type(base_op(instr.op)) is FunctionType and name not in ("convert", *_AT_ORDER.values())
     return name in _NATIVE and not is_lookalike and all(map(is_supported, dtypes))
 
 
@@ -64,9 +68,9 @@ def cost_of(instr: Instr) -> int:
     name = name_of(instr)
     if name == "power":
         exponent = _whole_exponent(instr)
-        return 60 if exponent is None else abs(exponent).bit_length() - 1 + 6 * (exponent < 0)
+        return maths.VECTORISED["pow"].cost if exponent is None else abs(exponent).bit_length() - 1 + 6 * (exponent < 0)
     if name in _C_LIBRARY or name in maths.VECTORISED:
-        return 100 if name in _C_LIBRARY else 25
+        return 100 if name in _C_LIBRARY else maths.VECTORISED[name].cost
     return 6 if name in ("divide", "sqrt", "reciprocal", "floor_divide", "remainder") else 1
 
 
@@ -150,11 +154,11 @@ def _floored(code: Code, name: str, a: Value, b: Value) -> Value:
     return code.select(adjusts, combine(code, "subtract", quotient, constant(1, a.dtype, a.lanes)), quotient)
 
 
-def _in_doubles(code: Code, name: str, args: Sequence[Value]) -> Value:
-    wide = [converted(code, arg, F64) for arg in args]
+def _function(code: Code, name: str, args: Sequence[Value]) -> Value:
     if name in maths.VECTORISED:
-        return converted(code, maths.call(code, name, *wide), args[0].dtype)
-    return converted(code, maths.by_lane(code, name, *wide), args[0].dtype)
+        return maths.call(code, name, *(args[-1:] if name in _AT_ORDER.values() else args))
+    wide = [converted(code, arg, F64) for arg in args]
+    return converted(code, maths.by_lane(code, _C_LIBRARY[name], *wide), args[0].dtype)
 
 
 def _is_bounded(var: Var) -> bool:
@@ -189,7 +193,7 @@ def compute(code: Code, instr: Instr, args: Sequence[Value]) -> Value:
         result = _power(code, args[0], exponent, lambda a, b: arithmetic("multiply", a, b))
     elif name == "power":
         is_root = type(instr.args[1]) is not Var and instr.args[1] == 0.5
-        result = code.intrinsic("sqrt", args[0]) if is_root else _in_doubles(code, "pow", args)
+        result = code.intrinsic("sqrt", args[0]) if is_root else _function(code, "pow", args)
     else:
         result = _simple(code, name, args, out.dtype)
     may_raise = name == "power" or getattr(instr.op.evaluate, "__module__", None) == "math"
@@ -250,4 +254,4 @@ def _simple(code: Code, name: str, args: Sequence[Value], dtype: DType) -> Value
         )
     if name in _INTRINSICS or name == "copysign":
         return code.intrinsic(_INTRINSICS.get(name, name), *args) if is_float else a
-    return _in_doubles(code, _C_LIBRARY.get(name, name), args)
+    return _function(code, name, args)

@@ -6,27 +6,40 @@ from typing import Any
 import numpy as np
 
 from ..rules.elementary import sigmoid
-from ..rules.op import Array, Op, operand
+from ..rules.op import Array, operand
 
 MOST_COMPARISONS = 1 << 14  # a search that compares with every entry is quicker than a call up to this size
-
-
-def erfc(x: Array) -> Array:
-    """Names the C library's function, which is all that machine code needs of it."""
-    return np.vectorize(math.erfc, otypes=[np.result_type(x, 0.5)])(x)[()]
-
-
-_ERFC = Op("erfc", erfc, "elementwise")
 
 
 def _logaddexp(a: Array, b: Array) -> Array:
     return np.where(a == b, a + math.log(2), np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b))))
 
 
+def _logaddexp2(a: Array, b: Array) -> Array:
+    return np.where(a == b, a + 1, np.maximum(a, b) + np.log1p(np.exp2(-np.abs(a - b))) * math.log2(math.e))
+
+
+def _relative_entropy(p: Array, q: Array) -> Array:
+    ratio, limits = p / q, np.finfo(np.result_type(p))
+    is_safe = (ratio > limits.smallest_normal) & (ratio < np.inf)
+    far = np.log(np.where(is_safe, ratio, p)) - np.log(np.where(is_safe, 1, q))
+    inside = p * np.where((ratio > 0.5) & (ratio < 2), np.log1p((p - q) / q), far)
+    outside = np.where((p == 0) & (q >= 0), np.zeros_like(p), np.inf)
+    return np.where((p > 0) & (q > 0) | np.isnan(p) | np.isnan(q), inside, outside)
+
+
+def _huber(delta: Array, r: Array) -> Array:
+    return np.where(delta < 0, np.inf, np.where(np.abs(r) <= delta, 0.5 * r * r, delta * (np.abs(r) - 0.5 * delta)))
+
+
 FORMULAS: dict[str, Any] = {
     "logaddexp": _logaddexp,
+    "logaddexp2": _logaddexp2,
+    "heaviside": lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
+    "entr": lambda x: np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x))),
+    "rel_entr": _relative_entropy,
+    "huber": _huber,
     "expit": sigmoid,
-    "ndtr": lambda x: 0.5 * _ERFC(-x * math.sqrt(0.5)),
     "deg2rad": lambda x: x * (math.pi / 180),
     "radians": lambda x: x * (math.pi / 180),
     "rad2deg": lambda x: x * (180 / math.pi),
