@@ -10,7 +10,7 @@ Array: TypeAlias = Any
 
 
 class LearnError(pb.PullbackError, ValueError):
-    """Data, a setting or a file that cannot be used. The message gives the cause and the remedy."""
+    """Data, a setting or a file that cannot be used. The message gives the line, the cause and the remedy."""
 
 
 def as_array(values: Any) -> Array:
@@ -29,7 +29,7 @@ def as_rows(values: Any) -> Array:
     """A matrix with one row for each sample. A vector is a single column, and further axes are flattened."""
     array = as_array(values)
     if array.ndim == 0:
-        raise LearnError("A single number is not a batch.\nPass an array with one row for each sample.")
+        raise LearnError("A single number is not a batch.", "Pass an array with one row for each sample.")
     return array if array.ndim == 2 else np.reshape(array, (len(array), -1) if array.ndim > 2 else (len(array), 1))
 
 
@@ -37,8 +37,8 @@ def as_batch(values: Any, columns: int | None = None) -> Array:
     batch = as_rows(as_floats(values))
     if columns is not None and batch.shape[1] != columns:
         raise LearnError(
-            f"A batch of shape {np.shape(values)} is given where {columns} column(s) are needed.\n"
-            "Pass one row for each sample (`sample[None]` for a single one), and match the sizes of joined models."
+            f"A batch of shape {np.shape(values)} is given where {columns} column(s) are needed.",
+            "Pass one row for each sample (`sample[None]` for a single one), and match the sizes of joined models.",
         )
     return batch
 
@@ -47,13 +47,13 @@ def logarithm_of_positive(name: str, value: Any) -> Array:
     """A positive parameter is stored as its logarithm, so that no step of an optimizer can make it negative."""
     value = as_floats(value)
     if not np.all((value > 0) & (value < np.inf)):
-        raise LearnError(f"{name} is {value}.\nGive a positive, finite {name}.")
+        raise LearnError(f"{name} is {value}.", f"Give a positive, finite {name}.")
     return np.log(value)
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:
     if not isinstance(value, int | np.integer) or value < least:
-        raise LearnError(f"{name} is {value!r}.\nGive a whole number, {least} or more.")
+        raise LearnError(f"{name} is {value!r}.", f"Give a whole number, {least} or more.")
 
 
 def refuse_rows(is_wrong: Array, values: Array, first_row: int, what: str, remedy: str) -> None:
@@ -62,7 +62,7 @@ def refuse_rows(is_wrong: Array, values: Array, first_row: int, what: str, remed
         place = np.unravel_index(np.argmax(is_wrong), is_wrong.shape)
         column = f", column {place[1]}" if is_wrong.ndim == 2 and is_wrong.shape[1] > 1 else ""
         found = "NaN" if np.isnan(values[place]) else values[place]
-        raise LearnError(f"The {what} hold {found} in row {first_row + place[0]}{column}.\n{remedy}")
+        raise LearnError(f"The {what} hold {found} in row {first_row + place[0]}{column}.", remedy)
 
 
 def require_finite(what: str, values: Array, first_row: int = 0) -> None:
@@ -73,5 +73,6 @@ def require_same_rows(name: str, count: int, other_name: str, other_count: int) 
     if count != other_count:
         raise LearnError(
             f"The {name} have {count} rows but the {other_name} have {other_count}, "
-            f"so row {min(count, other_count)} has no partner.\nGive both one row for each sample."
+            f"so row {min(count, other_count)} has no partner.",
+            "Give both one row for each sample.",
         )

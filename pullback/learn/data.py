@@ -32,9 +32,9 @@ def as_table(name: str, data: Any) -> Array:
     except (TypeError, ValueError) as error:
         raise _not_numbers(name, data) from error
     if table.dtype.kind in "cmM":
-        raise LearnError(f"The {name} have dtype {table.dtype}.\nConvert them to columns of real numbers.")
+        raise LearnError(f"The {name} have dtype {table.dtype}.", "Convert them to columns of real numbers.")
     if table.ndim == 0 or len(table) == 0:
-        raise LearnError(f"The {name} have no rows.\nGive one row for each sample.")
+        raise LearnError(f"The {name} have no rows.", "Give one row for each sample.")
     return table
 
 
@@ -45,15 +45,15 @@ def _not_numbers(name: str, data: Any) -> LearnError:
             shape = np.asarray(row, float).shape
         except (TypeError, ValueError):
             return LearnError(
-                f"The {name} hold something other than numbers in row {number}: {row}.\n"
-                "Encode text as numbers, and drop or fill in missing values."
+                f"The {name} hold something other than numbers in row {number}: {row}.",
+                "Encode text as numbers, and drop or fill in missing values.",
             )
         if shape != np.shape(rows[0]):
             return LearnError(
-                f"The {name} have shape {shape} in row {number}, but {np.shape(rows[0])} in row 0.\n"
-                "Give every row the same length."
+                f"The {name} have shape {shape} in row {number}, but {np.shape(rows[0])} in row 0.",
+                "Give every row the same length.",
             )
-    return LearnError(f"The {name} are a {type(data).__name__}.\nGive a dense array, a list or a DataFrame.")
+    return LearnError(f"The {name} are a {type(data).__name__}.", "Give a dense array, a list or a DataFrame.")
 
 
 class Batch(NamedTuple):
@@ -84,7 +84,7 @@ class Dataset:
                 tables[name] = as_table(name, data)
                 require_same_rows("inputs", len(tables["inputs"]), name, len(tables[name]))
         if weights is not None and tables["weights"].ndim != 1:
-            raise LearnError(f"The weights have shape {tables['weights'].shape}.\nGive one weight for each row.")
+            raise LearnError(f"The weights have shape {tables['weights'].shape}.", "Give one weight for each row.")
         if batch_size is not None:
             require_count("batch_size", batch_size)
         return cls(Batch(**tables), batch_size or BATCH_SIZE)

@@ -31,8 +31,8 @@ def _batch_error(
     outputs = unflatten(vector)(inputs)
     if math.prod(outputs.shape[1:]) != columns:
         raise LearnError(
-            f"This model has outputs of shape {outputs.shape}, but the labels were checked for {columns} column(s).\n"
-            "Make an ErrorFunction for this model."
+            f"This model has outputs of shape {outputs.shape}, but the labels were checked for {columns} column(s).",
+            "Make an ErrorFunction for this model.",
         )
     losses = loss.per_row(outputs, labels)
     return share * np.sum(losses if weights is None else weights * losses)
@@ -87,7 +87,7 @@ class ErrorFunction(Objective):
         engine: str = "auto",
     ) -> None:
         if not callable(model) or not callable(loss) or labels is None:
-            raise LearnError("The model, the loss or the labels are missing.\nGive (model, loss, inputs, labels).")
+            raise LearnError("The model, the loss or the labels are missing.", "Give (model, loss, inputs, labels).")
         self.loss = loss if isinstance(loss, Loss) else FunctionLoss(loss)
         self.regularizers = tuple(regularizer) if isinstance(regularizer, Sequence) else (regularizer,)
         self.data = Dataset.of(inputs, labels, weights, batch_size)
@@ -97,7 +97,7 @@ class ErrorFunction(Objective):
         self.workers = Workers(self.data, executor)
         (self.total_weight,) = self.workers.sum(functools.partial(_check_job, self.loss, self.columns))
         if self.total_weight == 0:
-            raise LearnError("All the weights are 0.\nGive some row a positive weight.")
+            raise LearnError("All the weights are 0.", "Give some row a positive weight.")
 
     def _output_columns(self, model: Callable[[Array], Array]) -> int:
         sample = self.data.read(slice(2))

@@ -59,7 +59,7 @@ class NegativeLogEvidence(Objective):
 
     def __call__(self, process: GaussianProcess, /) -> Array:
         if not isinstance(process, GaussianProcess):
-            raise LearnError(f"A {type(process).__name__} has no evidence.\nGive GaussianProcess(kernel, noise).")
+            raise LearnError(f"A {type(process).__name__} has no evidence.", "Give GaussianProcess(kernel, noise).")
         rows, draws = self.labels.shape
         factor = np.linalg.cholesky(process.covariance(self.inputs))
         misfit = 0.5 * np.sum(np.square(np.linalg.solve(factor, self.labels)))
@@ -78,7 +78,7 @@ class KernelTargetAlignment(Objective):
         self.batch_size = batch_size
         self.inputs, labels, _ = _in_memory(inputs, labels)
         if np.all(labels == labels[0]):
-            raise LearnError("All the labels are equal, so no kernel can align with them.\nGive labels that differ.")
+            raise LearnError("All the labels are equal, so no kernel can align with them.", "Give labels that differ.")
         are_classes = labels.ndim == 1 and labels.dtype.kind != "f"
         targets = as_rows(as_floats(labels[:, None] == np.unique(labels) if are_classes else labels))
         targets = targets - np.mean(targets, axis=0)

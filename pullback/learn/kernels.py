@@ -93,7 +93,7 @@ class _DistanceKernel(Kernel):
 
     def __init__(self, length_scale: Any = 1.0) -> None:
         if np.ndim(length_scale) > 1:
-            raise LearnError(f"length_scale has shape {np.shape(length_scale)}.\nGive one, or one for each column.")
+            raise LearnError(f"length_scale has shape {np.shape(length_scale)}.", "Give one, or one for each column.")
         self.log_length_scale = logarithm_of_positive("length_scale", length_scale)
 
     @property
@@ -114,7 +114,7 @@ class ARDKernel(GaussianKernel):
     def __init__(self, length_scale: Any) -> None:
         if np.ndim(length_scale) != 1:
             raise LearnError(
-                "ARDKernel needs a length scale for each column.\nGive a vector, such as np.ones(columns)."
+                "ARDKernel needs a length scale for each column.", "Give a vector, such as np.ones(columns)."
             )
         GaussianKernel.__init__(self, length_scale)
 
@@ -127,7 +127,7 @@ class MaternKernel(_DistanceKernel):
 
     def __init__(self, length_scale: Any = 1.0, nu: float = 1.5) -> None:
         if nu not in (0.5, 1.5, 2.5):
-            raise LearnError(f"nu is {nu!r}.\nUse 0.5, 1.5 or 2.5, or GaussianKernel for the limit of large nu.")
+            raise LearnError(f"nu is {nu!r}.", "Use 0.5, 1.5 or 2.5, or GaussianKernel for the limit of large nu.")
         _DistanceKernel.__init__(self, length_scale)
         self.nu = nu
 

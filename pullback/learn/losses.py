@@ -56,14 +56,14 @@ class FunctionLoss(Loss):
         losses = self.function(outputs, labels)
         if np.shape(losses)[:1] != (len(labels),):
             raise LearnError(
-                f"The loss returned shape {np.shape(losses)} for {len(labels)} row(s).\n"
-                "Return one loss for each row, without summing or averaging over the rows."
+                f"The loss returned shape {np.shape(losses)} for {len(labels)} row(s).",
+                "Return one loss for each row, without summing or averaging over the rows.",
             )
         return np.sum(as_rows(losses), axis=1)
 
 
 def _wrong_columns(labels: Array, columns: int, remedy: str) -> LearnError:
-    return LearnError(f"The outputs have {columns} column(s) but the labels have {as_rows(labels).shape[1]}.\n{remedy}")
+    return LearnError(f"The outputs have {columns} column(s) but the labels have {as_rows(labels).shape[1]}.", remedy)
 
 
 class _ResidualLoss(Loss):
@@ -98,7 +98,7 @@ class HuberLoss(_ResidualLoss):
 
     def __post_init__(self) -> None:
         if not self.delta > 0:
-            raise LearnError(f"delta is {self.delta!r}.\nGive a positive delta.")
+            raise LearnError(f"delta is {self.delta!r}.", "Give a positive delta.")
 
     def penalty(self, residuals: Array) -> Array:
         clipped = np.minimum(np.maximum(residuals, -self.delta), self.delta)

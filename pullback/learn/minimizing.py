@@ -1,6 +1,5 @@
 """The one entry point to the optimizers."""
 
-import dataclasses
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -41,13 +40,13 @@ class Result(Generic[T]):
 def _optimizer(method: str | Optimizer, settings: dict[str, Any]) -> Optimizer:
     optimizer: Any = METHODS[method]() if isinstance(method, str) and method in METHODS else method
     if not isinstance(optimizer, Optimizer):
-        raise LearnError(f"There is no method {method!r}.\nUse one of {', '.join(map(repr, METHODS))}.")
+        raise LearnError(f"There is no method {method!r}.", f"Use one of {', '.join(map(repr, METHODS))}.")
     if unknown := settings.keys() - vars(optimizer).keys():
         raise LearnError(
-            f"{type(optimizer).__name__} has no setting {min(unknown)!r}.\n"
-            f"Use one of {', '.join([*vars(optimizer), 'steps', 'tolerance', 'callback', 'progress'])}."
+            f"{type(optimizer).__name__} has no setting {min(unknown)!r}.",
+            f"Use one of {', '.join([*vars(optimizer), 'steps', 'tolerance', 'callback', 'progress'])}.",
         )
-    return dataclasses.replace(optimizer, **settings) if settings else optimizer  # type: ignore[type-var]
+    return type(optimizer)(**vars(optimizer) | settings) if settings else optimizer
 
 
 def minimize(
@@ -73,7 +72,8 @@ def minimize(
     if not callable(objective) or not len(vector):
         raise LearnError(
             f"A {type(objective).__name__} cannot be minimized from a {type(start).__name__} that has "
-            f"{len(vector)} parameters.\nGive a function, then floats or arrays, or a container or dataclass of them."
+            f"{len(vector)} parameters.",
+            "Give a function, then floats or arrays, or a container or dataclass of them.",
         )
     flat = objective.flattened(unflatten) if isinstance(objective, Objective) else FlatObjective(objective, unflatten)
     monitor = Monitor(flat, vector, steps, callback, progress)

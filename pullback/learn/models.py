@@ -89,8 +89,8 @@ class Linear(Model):
         self.weights, self.bias = as_floats(self.weights), as_floats(self.bias)
         if np.ndim(self.weights) not in (1, 2) or np.shape(self.bias) not in ((), self.weights.shape[1:]):
             raise LearnError(
-                f"The weights have shape {np.shape(self.weights)} and the bias {np.shape(self.bias)}.\n"
-                f"Give shapes (inputs, outputs) and (outputs,), or use {type(self).__name__}.from_sizes."
+                f"The weights have shape {np.shape(self.weights)} and the bias {np.shape(self.bias)}.",
+                f"Give shapes (inputs, outputs) and (outputs,), or use {type(self).__name__}.from_sizes.",
             )
 
     @classmethod
@@ -138,8 +138,9 @@ class Convolution(Model):
         if not has_axes or np.shape(self.bias) != shape[-1:] or min(self.output_shape) < 1:
             raise LearnError(
                 f"Filters of shape {shape} and a bias of shape {np.shape(self.bias)} do not fit inputs of shape "
-                f"{self.input_shape}.\nGive (*window, channels, count), (count,) and (*extent, channels), "
-                "with a window no larger than the padded extent."
+                f"{self.input_shape}.",
+                "Give (*window, channels, count), (count,) and (*extent, channels), "
+                "with a window no larger than the padded extent.",
             )
 
     @classmethod
@@ -183,7 +184,7 @@ class RadialBasis(Model):
     def __init__(self, centers: Any, widths: Any = 1.0) -> None:
         self.centers = as_batch(centers)
         if np.shape(widths) not in ((), (len(self.centers),)):
-            raise LearnError(f"There are {len(self.centers)} centers.\nGive one width, or one for each center.")
+            raise LearnError(f"There are {len(self.centers)} centers.", "Give one width, or one for each center.")
         self.log_widths = logarithm_of_positive("width", widths) + np.zeros_like(self.centers[:, 0])
 
     @classmethod
@@ -210,7 +211,7 @@ class Normalizer(Model):
     def __post_init__(self) -> None:
         self.offset, self.scale = as_floats(self.offset), as_floats(self.scale)
         if np.ndim(self.offset) != 1 or np.shape(self.scale) != np.shape(self.offset):
-            raise LearnError("The offset and the scale are not vectors of one length.\nGive one of each per column.")
+            raise LearnError("The offset and the scale are not vectors of one length.", "Give one of each per column.")
 
     @classmethod
     def from_data(cls, inputs: Any) -> Self:

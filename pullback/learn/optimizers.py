@@ -31,7 +31,7 @@ class Optimizer:
 
     def _require(self, name: str, is_valid: bool, wanted: str) -> None:
         if not is_valid:
-            raise LearnError(f"{name} is {getattr(self, name)!r}.\nGive {type(self).__name__} a {name} {wanted}.")
+            raise LearnError(f"{name} is {getattr(self, name)!r}.", f"Give {type(self).__name__} a {name} {wanted}.")
 
 
 class _GradientSteps(Optimizer):
@@ -160,7 +160,9 @@ class _SciPyMethod(Optimizer):
 
     def run(self, objective: FlatObjective, vector: Array, steps: int, tolerance: float, monitor: Monitor) -> str:
         if importlib.util.find_spec("scipy") is None:
-            raise LearnError(f'{type(self).__name__} needs SciPy.\nIn a clone of pullback, run: pip install ".[learn]"')
+            raise LearnError(
+                f"{type(self).__name__} needs SciPy.", 'In a clone of pullback, run: pip install ".[learn]"'
+            )
         import scipy.optimize
 
         def evaluate(x: Array) -> tuple[float, Array]:

@@ -18,7 +18,7 @@ class _Norm:
 
     def __post_init__(self) -> None:
         if not self.strength >= 0:
-            raise LearnError(f"strength is {self.strength!r}.\nGive a strength of 0 or more.")
+            raise LearnError(f"strength is {self.strength!r}.", "Give a strength of 0 or more.")
 
     def parameters(self, model: Any) -> Array:
         return pb.flatten(model if self.of is None else self.of(model))[0]

@@ -75,7 +75,7 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
         if not isinstance(value, _DATA):
             names[field] = _name(value)
         elif np.asarray(value).dtype.hasobject:
-            raise LearnError(f"{field} holds Python objects, which only pickle can save.\nStore numbers in it.")
+            raise LearnError(f"{field} holds Python objects, which only pickle can save.", "Store numbers in it.")
         else:
             arrays[field] = np.asarray(value)
         return value
@@ -83,7 +83,7 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
     _mapped(collect, model)
     if not arrays and _parts(model) is None:
         raise LearnError(
-            f"A {type(model).__name__} has no fields to save.\nMake it a dataclass, or @pb.differentiable."
+            f"A {type(model).__name__} has no fields to save.", "Make it a dataclass, or @pb.differentiable."
         )
     arrays[HEADER] = np.array(json.dumps({"version": VERSION, "names": names}))
     target = Path(path).resolve()
@@ -105,9 +105,11 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Array], dict[str, str
             header = json.loads(str(arrays.pop(HEADER)))
             version = header["version"]
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise LearnError(f"{path} is damaged, or is not a saved model.\nGive a file that `save` wrote.") from error
+            raise LearnError(
+                f"{path} is damaged, or is not a saved model.", "Give a file that `save` wrote."
+            ) from error
     if version != VERSION:
-        raise LearnError(f"{path} has format {version}, and this release reads format {VERSION}.\nUpgrade pullback.")
+        raise LearnError(f"{path} has format {version}, and this release reads format {VERSION}.", "Upgrade pullback.")
     return arrays, header["names"]
 
 
@@ -117,7 +119,7 @@ def load(path: str | os.PathLike[str], like: T) -> T:
 
     def mismatch(field: str, saved: str, wanted: str) -> LearnError:
         return LearnError(
-            f"{field} is {saved} in {path}, but {wanted} in `like`.\nBuild `like` as the saved model was built."
+            f"{field} is {saved} in {path}, but {wanted} in `like`.", "Build `like` as the saved model was built."
         )
 
     def take(field: str) -> tuple[Array, str]:

@@ -11,6 +11,7 @@ import functools
 import mmap
 import operator
 import os
+import re
 import shutil
 import tempfile
 import weakref
@@ -88,8 +89,8 @@ class Workers:
             self._send_to_cluster()
         elif not isinstance(executor, Executor | None):
             raise LearnError(
-                f"The executor is a {type(executor).__name__}.\n"
-                "Give a concurrent.futures executor or a distributed.Client."
+                f"The executor is a {type(executor).__name__}.",
+                "Give a concurrent.futures executor or a distributed.Client.",
             )
         elif not isinstance(executor, ThreadPoolExecutor | None):
             self._send_to_files()
@@ -136,6 +137,10 @@ class Workers:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
+        except LearnError as error:  # on a worker, the user's line was not in sight
+            if parts := re.fullmatch(r"[^\n]*:\d+[^\n]*\n(.*)\n(.*)", str(error), re.DOTALL):
+                error.args = LearnError(*parts.groups()).args
+            raise
         finally:
             for future in waiting:
                 future.cancel()

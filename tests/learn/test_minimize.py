@@ -1,3 +1,4 @@
+import importlib.util
 import itertools
 
 import numpy as np
@@ -7,15 +8,13 @@ import pullback as pb
 from pullback import learn
 from pullback.learn import monitoring
 
-METHODS = {
+SETTINGS = {
     "gradient_descent": {"learning_rate": 0.1, "momentum": 0.5},
     "adam": {"learning_rate": 0.1},
-    "rprop": {},
-    "lbfgs": {},
-    "bfgs": {},
-    "cg": {},
-    "newton": {},
 }
+needs_scipy = pytest.mark.skipif(importlib.util.find_spec("scipy") is None, reason="needs scipy")
+SEARCHES = [pytest.param(method, marks=needs_scipy) for method in ("lbfgs", "bfgs", "cg", "newton")]
+each_method = pytest.mark.parametrize("method", ["gradient_descent", "adam", "rprop", *SEARCHES])
 
 
 def bowl(p):
@@ -26,10 +25,10 @@ def rosenbrock(x):
     return 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
 
 
-@pytest.mark.parametrize("method", METHODS)
+@each_method
 def test_finds_the_minimum_in_the_structure_of_the_start(method):
     start, seen = {"w": np.zeros(2), "pair": (0.0, "kept")}, []
-    result = learn.minimize(bowl, start, method, tolerance=1e-6, callback=seen.append, **METHODS[method])
+    result = learn.minimize(bowl, start, method, tolerance=1e-6, callback=seen.append, **SETTINGS.get(method, {}))
     np.testing.assert_allclose([*result.point["w"], result.point["pair"][0]], [1, -1, 2], atol=1e-5)
     assert result.point["pair"][1] == "kept" and not start["w"].any()
     assert result.reason.startswith("Converged") and result.value == pytest.approx(bowl(result.point), abs=1e-14)
@@ -37,7 +36,7 @@ def test_finds_the_minimum_in_the_structure_of_the_start(method):
     np.testing.assert_allclose(result.history, [bowl(start), *(bowl(step.point) for step in seen)], atol=1e-14)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@each_method
 @pytest.mark.parametrize("steps", [0, 3])
 def test_the_limit_on_steps(method, steps):
     result = learn.minimize(rosenbrock, np.array([0.5, 0.2], np.float32), method, steps=steps)
@@ -74,13 +73,13 @@ def test_rprop_grows_its_step_then_pauses_and_halves_it():
     assert points == [1, 3, 7, 7, 5]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@each_method
 def test_a_callback_can_stop_the_run(method):
     result = learn.minimize(rosenbrock, [0.5, 0.2], method, callback=lambda step: step.number == 2)
     assert len(result.history) == 3 and result.reason == "The callback asked to stop at step 2."
 
 
-@pytest.mark.parametrize("method", [learn.Adam(2.0), "lbfgs"])
+@pytest.mark.parametrize("method", [learn.Adam(2.0), SEARCHES[0]])
 def test_ctrl_c_keeps_the_best_point(method):
     values = []
 
@@ -111,7 +110,9 @@ def test_ctrl_c_keeps_the_best_point_of_mini_batches_that_blew_up():
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-@pytest.mark.parametrize("method, step", [(learn.GradientDescent(0.5, 0), 3), ("lbfgs", 1)])
+@pytest.mark.parametrize(
+    "method, step", [(learn.GradientDescent(0.5, 0), 3), pytest.param("lbfgs", 1, marks=needs_scipy)]
+)
 def test_nan_stops_the_run_and_names_the_step(method, step):
     with pytest.warns(RuntimeWarning, match=f"NaN at step {step}"):
         result = learn.minimize(lambda x: np.sqrt(x), 0.9, method)
@@ -119,13 +120,14 @@ def test_nan_stops_the_run_and_names_the_step(method, step):
     assert result.value == np.sqrt(result.point) == min(result.history)
 
 
-@pytest.mark.parametrize("method", ["lbfgs", "bfgs", "cg", "newton"])
+@pytest.mark.parametrize("method", SEARCHES)
 def test_a_search_backs_off_from_an_infinite_value(method):
     result = learn.minimize(lambda x: 10 * x - np.log(x) if x > 0 else np.inf, 0.5, method)
     assert result.point == pytest.approx(0.1, rel=1e-6)
 
 
 def test_only_a_long_run_shows_a_bar(capsys, monkeypatch):
+    pytest.importorskip("tqdm")
     learn.minimize(rosenbrock, [0.0, 0.0], "adam", steps=5)
     monkeypatch.setattr(monitoring, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
     learn.minimize(rosenbrock, [0.0, 0.0], "adam", steps=5, progress=False)
@@ -142,9 +144,10 @@ def test_only_a_long_run_shows_a_bar(capsys, monkeypatch):
         (1.0, {"method": "adam", "learning_rate": -1}, "learning_rate is -1"),
         (1.0, {"steps": 1.5}, "steps is 1.5"),
         ("text", {}, "0 parameters"),
-        (np.ones(2), {}, "one real number"),
+        (np.ones(2), {"method": "adam"}, "one real number"),
     ],
 )
 def test_mistakes_are_named(start, options, message):
-    with pytest.raises(pb.PullbackError, match=message):
+    with pytest.raises(pb.PullbackError, match=message) as caught:
         learn.minimize(np.square, start, **options)
+    assert str(caught.value).splitlines()[0].endswith(": learn.minimize(np.square, start, **options)")

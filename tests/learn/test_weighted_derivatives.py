@@ -196,5 +196,6 @@ def test_lists_frames_and_integers_are_batches(model, convert):
     ],
 )
 def test_mistakes_are_named(mistake, message):
-    with pytest.raises(pb.PullbackError, match=message):
+    with pytest.raises(pb.PullbackError, match=message) as caught:
         mistake()
+    assert str(caught.value).startswith(f"{__file__}:{mistake.__code__.co_firstlineno}: ")

@@ -97,7 +97,7 @@ def test_a_cluster_loads_dask_arrays_once(client, tmp_path):
 
 def test_a_cluster_names_the_bad_row(client):
     labels = np.where(np.arange(1900) == 1234, 7, Y)
-    with pytest.raises(learn.LearnError, match="7 in row 1234"):
+    with pytest.raises(learn.LearnError, match=r"^.*test_workers.py:\d+: .*\nThe labels hold 7 in row 1234.\nNumber"):
         error_on(client, da.from_array(X, 300), da.from_array(labels, 300))
 
 
