@@ -14,13 +14,18 @@ GEOMETRY = "def length(p):\n    squared = np.sum(p * p)\n    return np.sqrt(squa
 ROSENBROCK = "rosenbrock = lambda p: 100 * (p[1] - p[0] ** 2) ** 2 + (1 - p[0]) ** 2\n"
 IMPORTS = "import numpy as np\nimport pullback as pb\n"  # which the pages take for granted
 GIVEN = {"teaching.md": "from geometry import length\nfrom scipy.optimize import minimize\n" + ROSENBROCK}
-TESTED_APART = {"learn.md"}  # by tests/learn
+NEEDS = {
+    "guide.md": ["scipy"],
+    "learn.md": ["scipy", "sklearn"],
+    "scipy-and-pandas.md": ["scipy", "pandas"],
+    "teaching.md": ["scipy", "matplotlib"],
+}
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples_of(page) and page.name not in TESTED_APART], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
 def test_a_page_runs_as_one_script(page, tmp_path, run_python, monkeypatch):
+    for package in NEEDS.get(page.name, ()):
+        pytest.importorskip(package)
     monkeypatch.setenv("MPLBACKEND", "agg")
     examples = examples_of(page)
     (tmp_path / "geometry.py").write_text(GEOMETRY)
@@ -42,9 +47,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_reference_has_every_public_name():
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_example_escapes_being_run(page):
+    """Such as one that is indented, or is marked `py`."""
+    text = re.sub(r"^```(python|sh)?\n.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+    assert "```" not in text
+
+
+@pytest.mark.parametrize("module", [pb, pb.learn, pb.plot], ids=lambda module: module.__name__)
+def test_the_reference_has_every_public_name(module):
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    assert [name for name in pb.__all__ if not re.search(rf"`@?{name}\b", reference)] == []
+    assert [name for name in module.__all__ if not re.search(rf"`@?{name}\b", reference)] == []
 
 
 def test_the_stated_limits_are_those_of_the_code():
