@@ -11,8 +11,8 @@ import pullback as pb
 PACKAGE = Path(pb.__file__).parent
 
 
-def imported_at_load(node, package):
-    """The full names that a module imports when it is loaded."""
+def imported_by(node, package):
+    """The full names that a module imports, when it is loaded or inside a function."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
@@ -20,17 +20,17 @@ def imported_at_load(node, package):
         yield from (f"{source}.{alias.name}" for alias in node.names)
     elif isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
         for child in node.orelse:
-            yield from imported_at_load(child, package)
-    elif not isinstance(node, ast.FunctionDef):
+            yield from imported_by(child, package)
+    else:
         for child in ast.iter_child_nodes(node):
-            yield from imported_at_load(child, package)
+            yield from imported_by(child, package)
 
 
 def test_the_packages_have_no_cycle():
     needs = defaultdict(set)
     for file in PACKAGE.rglob("*.py"):
         parts = file.relative_to(PACKAGE).with_suffix("").parts
-        for name in imported_at_load(ast.parse(file.read_text(encoding="utf-8")), ".".join(["pullback", *parts[:-1]])):
+        for name in imported_by(ast.parse(file.read_text(encoding="utf-8")), ".".join(["pullback", *parts[:-1]])):
             library, part = [*name.split("."), "__init__"][:2]
             if library == "pullback" and part != parts[0]:
                 needs[parts[0]].add("__init__" if part in pb.__all__ else part)
