@@ -11,9 +11,12 @@ import weakref
 
 import numpy as np
 import pytest
+from memory_use import growth_over
 from numpy.testing import assert_allclose
 
 import pullback as pb
+from pullback.closures.shadows import SHADOWS
+from pullback.rules.op import current_trace
 
 
 def test_outlived_values_behave_as_plain_ones(on_engine):
@@ -106,6 +109,56 @@ def test_buffer_gets_its_values_when_the_function_raises():
     assert buffer.tolist() == [3.0, 0.0]
 
 
+@pytest.mark.parametrize("operator", [pb.gradient, pb.hessian, pb.jacobian])
+def test_an_exception_leaves_what_a_plain_call_would(on_engine, operator):
+    buffer, history = np.zeros(2), []
+
+    def f(x):
+        buffer[:] = x * x
+        x[0] += 1
+        history.append("called")
+        math.log(x[1])
+        return np.sum(buffer)
+
+    expected = operator(on_engine(f), np.array([1.0, 2.0]))
+    with pytest.raises(ValueError):
+        operator(on_engine(f), x := np.array([3.0, -4.0]))
+    assert (x.tolist(), buffer.tolist(), history) == ([4, -4], [9, 16], ["called"] * 2)
+    assert current_trace.get() is None and not SHADOWS
+    assert_allclose(operator(on_engine(f), np.array([1.0, 2.0])), expected, rtol=0)
+
+
+def test_ctrl_c_leaves_no_marker_in_a_buffer():
+    buffer = np.zeros(2)
+
+    def f(x):
+        buffer[0] = x * x
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pb.derivative(f, 3.0, order=2)
+    assert buffer.tolist() == [9, 0] and current_trace.get() is None and not SHADOWS
+
+
+def test_threads_share_a_pullback(on_engine):
+    def f(x):
+        for i in range(1, 20):
+            x[i] += x[i - 1]
+        return x
+
+    _, pullback = pb.value_with_pullback(on_engine(f), np.ones(20))
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert_allclose([*pool.map(pullback, np.tile(np.eye(20), (10, 1)))], np.tile(np.tri(20), (10, 1)))
+
+
+def test_threads_share_a_function_while_it_changes_engine():
+    gradient = pb.gradient(lambda x: x * math.sin(x))
+    x = np.linspace(0, 1, 3000)
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert_allclose([*pool.map(gradient, x)], np.sin(x) + x * np.cos(x))
+    assert gradient._versions.versions
+
+
 def test_differentiations_in_threads_do_not_meet(on_engine):
     @on_engine
     def f(x):
@@ -138,6 +191,30 @@ def test_long_chain_needs_no_recursion(on_engine):
         return x
 
     assert pb.gradient(on_engine(f), 1.0) == pytest.approx(1.0001**20_000)
+
+
+def test_memory_is_flat_over_many_calls_on_closures():
+    gradient = pb.gradient(pb.differentiable(lambda x: x * math.sin(x), engine="closures"))
+    assert growth_over(lambda turn: gradient(float(turn)), 3000) < 10_000
+
+
+def test_memory_is_flat_over_a_thousand_shapes_and_lambdas(on_engine):
+    def differentiate(turn):
+        x = np.ones((1 + turn % 10, 1 + turn // 10))
+        assert np.all(pb.gradient(on_engine(lambda x: np.sum(x @ x.T)), x) == 2 * len(x))
+
+    assert growth_over(differentiate, 1000) < 200_000
+
+
+def test_memory_is_flat_over_a_thousand_functions(module_from):
+    model, blocks = module_from(""), []
+    for turn in range(1000):
+        module_from(f"import math\nf = lambda x: {turn} * math.exp(x)", model)
+        assert pb.gradient(model.f, 0.0) == turn
+        if turn in (99, 999):
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+    assert blocks[1] - blocks[0] < 900  # fewer than one for each function
 
 
 def test_function_and_its_data_are_not_kept_alive():
