@@ -15,6 +15,8 @@ Int: TypeAlias = int | str  # a 64-bit integer: a literal, or the name of a regi
 DType: TypeAlias = np.dtype[Any]
 F64, F32, I64, BIT = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 WIDE = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'  # or LLVM would split our vectors
+PYTHON_RAISED = "Python raised an exception"
+WORK_BETWEEN_POLLS = 1 << 22  # operations between looks for Ctrl-C
 
 
 def is_supported(dtype: DType) -> bool:
@@ -210,6 +212,14 @@ class Code:
         label, onward = self.faults.setdefault(fault, f"fault{len(self.faults) + 1}"), self.fresh("ok")
         self.do(f"br {self.any_of(condition)}, label %{label}, label %{onward}, !prof !0\n{onward}:")
 
+    def fail_if_raised(self, status: str) -> None:
+        self.fail_if(Value(self.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
+
+    def poll_if(self, condition: str) -> None:
+        """Let Python handle a signal, such as Ctrl-C, that is waiting."""
+        with self.when(Value(self.let(condition), BIT), is_rare=True):
+            self.fail_if_raised(self.call("i32", "PyErr_CheckSignals"))
+
     @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
         then, done = self.fresh("then"), self.fresh("done")
@@ -218,16 +228,26 @@ class Code:
         self.do(f"br label %{done}\n{done}:")
 
     @contextmanager
-    def loop(self, start: Int, stop: Int | None, step: int, running: str | None = None) -> Iterator[str]:
-        """`running` points to a byte that is read before each turn."""
+    def loop(self, start: Int, stop: Int | None, step: Int, running: str | None = None) -> Iterator[str]:
+        """`running` points to a byte that is read before each turn. A step in a register is positive."""
         before, head, body, latch, done = (self.fresh(name) for name in ("before", "head", "body", "latch", "done"))
         index, following = self.fresh(), self.fresh()
         self.do(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
         self.do(f"{index} = phi i64 [{start}, %{before}], [{following}, %{latch}]")
-        goes_on = "true" if stop is None else self.let(f"icmp {'slt' if step > 0 else 'sgt'} i64 {index}, {stop}")
+        comparison = "sgt" if type(step) is int and step < 0 else "slt"
+        goes_on = "true" if stop is None else self.let(f"icmp {comparison} i64 {index}, {stop}")
         if running is not None:
             is_running = self.let(f"icmp ne i8 {self.load('i8', running)}, 0")
             goes_on = self.let(f"and i1 {goes_on}, {is_running}")
         self.do(f"br i1 {goes_on}, label %{body}, label %{done}\n{body}:")
         yield index
         self.do(f"br label %{latch}\n{latch}:\n{following} = add nsw i64 {index}, {step}\nbr label %{head}\n{done}:")
+
+    @contextmanager
+    def polled_loop(self, start: Int, stop: Int, step: int, work: Int) -> Iterator[str]:
+        """A loop of turns that take `work`, cut into stretches with a poll between, so that the turns have no test."""
+        stretch = self.mul(self.add(self.quotient(WORK_BETWEEN_POLLS, self.add(work, 1)), 1), step)
+        with self.loop(start, stop, stretch) as begin:
+            self.poll_if(f"icmp ne i64 {begin}, {start}")
+            with self.loop(begin, self.least(self.add(begin, stretch), stop), step) as index:
+                yield index

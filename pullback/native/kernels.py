@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import ChainMap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import elements
-from .code import BIT, I64, Code, Int, Value, constant, llvm_type, vector
+from .code import BIT, I64, WORK_BETWEEN_POLLS, Code, Int, Value, constant, llvm_type, vector
 from .dividing import Division
 from .graphs import Guard, Node, Place, checked_position
 from .nests import Nest, Segment, Statement
@@ -30,8 +31,9 @@ Point = dict[int, Piece]
 
 
 class Kernel:
-    def __init__(self, code: Code, nest: Nest, nodes: list[Node], division: Division | None = None) -> None:
+    def __init__(self, code: Code, nest: Nest, nodes: list[Node], division: Division | None, polls: bool) -> None:
         self.code, self.nest, self.nodes, self.division = code, nest, nodes, division
+        self.polls = polls
         self.values: ChainMap[Any, Any] = ChainMap()
         self.accumulators: dict[Statement, dict[Any, tuple[Point, str, Value]]] = {}
         self.starts: dict[Statement, list[str]] = {}
@@ -81,7 +83,7 @@ class Kernel:
         if is_static and (self.nest.is_unrolled or segment.stop - segment.start <= step):  # type: ignore[operator]
             turns: Any = map(contextlib.nullcontext, range(segment.start, segment.stop, step))  # type: ignore[arg-type]
         else:
-            turns = [self.code.loop(segment.start, segment.stop, step)]
+            turns = [self._loop(level, segment, step)]
         for turn in turns:
             with turn as position:
                 starts = [self.code.add(position, copy * segment.lanes) for copy in range(segment.copies)]
@@ -96,6 +98,15 @@ class Kernel:
                     ],
                 )
                 self.values = self.values.parents
+
+    def _loop(self, level: int, segment: Segment, step: int) -> contextlib.AbstractContextManager[str]:
+        code, nest = self.code, self.nest
+        if self.polls and segment.active == segment.lanes:
+            extent, *inner = (nest.extents[axis] for axis in nest.axes[level:])
+            work: Int = functools.reduce(code.mul, [nest.work, *inner])
+            if not (type(extent) is int and type(work) is int and extent * work <= WORK_BETWEEN_POLLS):
+                return code.polled_loop(segment.start, segment.stop, step, code.mul(work, step))
+        return code.loop(segment.start, segment.stop, step)
 
     def _lanes(self, point: Point, axes: frozenset[int]) -> int:
         axis = self.nest.vector_axis

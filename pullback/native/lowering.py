@@ -17,7 +17,7 @@ from ..compiler.typing_ import REDUCTIONS, static_size
 from ..rules import reductions, shaping
 from . import elements
 from .callbacks import Callback
-from .code import BIT, I64, Code, Int, Value, constant
+from .code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
 from .dividing import Division, divided
 from .fusion import TINY, Plan, is_expression, is_reduction, space_of
 from .graphs import Coordinate, Graph, Node
@@ -27,9 +27,9 @@ from .nests import Nest, Statement
 from .steps import RESERVE
 from .threads import SHARE
 
-PYTHON_RAISED = "Python raised an exception"
 LARGEST_INLINE = 256  # a kernel over more elements is a function, which keeps compile time linear and is shared
-WORK_BETWEEN_POLLS = 1 << 22  # operations between looks for Ctrl-C
+GUESSED_TURNS = 1000  # of a loop that has no bound
+LONG_KERNEL = 1 << 24  # elements; a kernel that may have more, and is not divided, looks for Ctrl-C itself
 _COMBINES = {
     reductions.total: ("add", 0),
     reductions.product: ("multiply", 1),
@@ -50,7 +50,7 @@ def _work(block: Block) -> float:
     """A generous guess at the operations in one run of a block."""
     total = 1.0
     for instr in block:
-        turns = (_turns(instr) or 1000) if instr.op is ir.LOOP else 1
+        turns = (_turns(instr) or GUESSED_TURNS) if instr.op is ir.LOOP else 1
         sizes = [static_size(var.shape) for var in (*instr.outs, *instr.reads())]
         total += turns * sum(map(_work, instr.blocks)) + max((100_000 if n is None else n for n in sizes), default=1)
     return total
@@ -202,9 +202,11 @@ class Lowering:
             if turns is None or turns * work > WORK_BETWEEN_POLLS:
                 period = 1 << int(WORK_BETWEEN_POLLS // work * abs(step)).bit_length()
                 phase = code.let(f"and i64 {index}, {period - 1}")
-                with code.when(Value(code.let(f"icmp sge i64 {phase}, {period - abs(step)}"), BIT), is_rare=True):
-                    self._fail_if_raised(code.call("i32", "PyErr_CheckSignals"))
+                code.poll_if(f"icmp sge i64 {phase}, {period - abs(step)}")
             self.block(instr.blocks[0])
+        if turns is None:  # the loops around it poll too seldom if it took more turns than they guessed
+            covered = code.let(f"sub i64 {index}, {first}" if step > 0 else f"sub i64 {first}, {index}")
+            code.poll_if(f"icmp sgt i64 {covered}, {GUESSED_TURNS * abs(step)}")
 
     @staticmethod
     def _record(fields: Sequence[Var]) -> list[Var]:
@@ -268,7 +270,8 @@ class Lowering:
         division = divided(self.code, nest, space, extents) if code is not self.code and may_share else None
         kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
         partials = self._partial_results(division, code, instrs, statements) if division else {}
-        kernel = Kernel(code, nest, nodes, division)
+        most = math.prod(math.inf if bound is None else bound for bound in map(greatest, space))
+        kernel = Kernel(code, nest, nodes, division, polls=code is self.code and most > LONG_KERNEL)
         for instr, statement in zip(instrs, statements):
             if statement.start is not None and not kernel.is_written_once(statement):
                 filled = partials.get(instr, instr.outs[0])
@@ -279,7 +282,8 @@ class Lowering:
         kinds |= {place.memory.pointer: "ptr" for place in places}
         if division:
             task, frame = self.code.as_task(code, kinds | {self.memories[x].pointer: "ptr" for x in partials.values()})
-            self._fail_if_raised(self.code.call("i32", SHARE, f"ptr @{task}", f"ptr {frame}", f"i64 {division.parts}"))
+            status = self.code.call("i32", SHARE, f"ptr @{task}", f"ptr {frame}", f"i64 {division.parts}")
+            self.code.fail_if_raised(status)
             self._combine(partials)
         elif code is not self.code:
             self.code.call_outlined(code, kinds)
@@ -310,9 +314,6 @@ class Lowering:
         for space, instrs in by_space.items():
             self._kernel(space, instrs, may_share=False)
         self.workspace.free += [self.pieces.pop(partial) for partial in partials.values() if partial in self.pieces]
-
-    def _fail_if_raised(self, status: str) -> None:
-        self.code.fail_if(Value(self.code.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
 
     def _reduction(self, graph: Graph, instr: Instr) -> Statement:
         (source,), (out,), axes = instr.args, instr.outs, instr.params["axis"]

@@ -38,7 +38,10 @@ def optimised(text: str, target: Target, context: Any = None) -> tuple[Any, Any]
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.loop_interleaving = options.loop_unrolling = options.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    (passes := builder.getModulePassManager()).run(module, builder)
+    # llvmlite's `close` calls the empty `_dispose` of another base class, which would leak 100 kB for each program.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()
     return module, machine
 
 

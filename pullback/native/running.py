@@ -18,10 +18,10 @@ from ..rules.shaping import permute
 from . import machine, threads
 from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
-from .code import BIT, F64, I64, WIDE, Code, Module, Value
+from .code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import expanded
-from .lowering import PYTHON_RAISED, Lowering
+from .lowering import Lowering
 from .maths import VECTORISED
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 from .steps import EXPORT
