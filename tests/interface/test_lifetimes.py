@@ -213,6 +213,7 @@ def test_memory_is_flat_over_a_thousand_functions(module_from):
         assert pb.gradient(model.f, 0.0) == turn
         if turn in (99, 999):
             gc.collect()
+            getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # Python's own, which fill slowly
             blocks.append(sys.getallocatedblocks())
     assert blocks[1] - blocks[0] < 900  # fewer than one for each function
 

@@ -4,12 +4,13 @@ import gc
 import multiprocessing
 import pickle
 import sys
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from memory_use import growth_over
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -79,20 +80,6 @@ def test_pickled_gradient_keeps_its_engine(module_from, fallbacks):
     assert not fallbacks
 
 
-def growth_over(action, count):
-    tracemalloc.start()
-    try:
-        sizes = []
-        for turns in (range(count // 10), range(count // 10, count)):
-            for turn in turns:
-                action(turn)
-            gc.collect()
-            sizes.append(tracemalloc.get_traced_memory()[0])
-        return sizes[1] - sizes[0]
-    finally:
-        tracemalloc.stop()
-
-
 @pb.differentiable(engine="native")
 def recurrence(x):
     state = 0.0
@@ -132,3 +119,41 @@ def test_machine_code_is_freed(monkeypatch, module_from):
     module_from(source, module)
     gc.collect()
     assert not engines
+
+
+MANY_FUNCTIONS = """
+import gc, importlib, pathlib, sys
+import pullback as pb
+
+def resident():
+    gc.collect()
+    return int(pathlib.Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
+
+sys.dont_write_bytecode, sizes = True, []
+for scale in range(100):
+    pathlib.Path("model.py").write_text(f"def f(x): return {scale}.0 * x * x")
+    model = importlib.reload(importlib.import_module("model"))
+    assert pb.gradient(pb.differentiable(model.f, engine="native"), 0.5) == scale
+    sizes.append(resident())
+print((sizes[-1] - sizes[49]) / 50)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_compiling_leaves_nothing_behind_in_llvm(run_python):
+    """Python's own accounting cannot see that memory."""
+    kilobytes_for_each_function = float(run_python("-c", MANY_FUNCTIONS))
+    assert kilobytes_for_each_function < 20
+
+
+def test_file_edited_after_import_is_never_compiled_in_place_of_the_function(module_from):
+    model = module_from("def warm(x):\n    return 2.0 * x\ndef cold(x):\n    return 3.0 * x\n")
+    other = module_from(Path(model.__file__).read_text())
+    warm = pb.gradient(pb.differentiable(model.warm, engine="native"))
+    assert warm(1.0) == 2
+    for module in (model, other):
+        Path(module.__file__).write_text("def warm(x):\n    return 7.0 * x\ndef cold(x):\n    return 7.0 * x\n")
+    assert warm(1.0) == warm(np.float32(1)) == 2
+    assert {pb.gradient(other.cold, 1.0) for _ in range(1100)} == {3}  # enough for "auto" to try compiling
+    with pytest.raises(pb.CompileError, match="was changed after it ran"):
+        pb.gradient(pb.differentiable(other.cold, engine="native"), 1.0)

@@ -1,5 +1,7 @@
 """Native code takes odd inputs, and never takes the process down."""
 
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -139,42 +141,104 @@ def test_large_temporaries_are_not_on_the_stack(fallbacks):
 
 
 ENDLESS = """
+import resource, signal, sys, time, traceback
 import numpy as np, pullback as pb
 
-def spins(x, limit):
-    while x < limit:
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+GRID = np.linspace(0, 1, 300_000)
+
+def endless_while(x, n):
+    while x < n:
         x = np.sin(x) + 1
     return x
 
-def nests(x, limit):
-    for i in range(int(limit)):
-        for j in range(int(limit)):
-            x = x + 1e-30 * (i ^ j)
+def long_loop(x, n):
+    for _ in range(int(n) ** 2):
+        x = np.sin(x) + 1
     return x
 
-derivative = pb.value_with_derivative(pb.differentiable({name}, engine="native"), wrt=0)
-derivative(0.5, 1.0)
+def nested_loops(x, n):
+    for i in range(int(n)):
+        for j in range(int(n) // 5):
+            x = np.sin(x) + 1e-30 * (i ^ j)
+    return x
+
+def loop_over_long_arrays(x, n):
+    u = np.ones(int(n) * 5)
+    for _ in range(int(n)):
+        u = np.sin(u * x) ** 1.5
+    return x + np.sum(u)
+
+def one_kernel(x, n):
+    return np.sum(np.sin(x * GRID[:, None] * GRID)) if n > 2 else x
+
+def one_kernel_of_run_time_size(x, n):
+    return np.sum(np.sin(np.broadcast_to(x, (int(n) ** 2,))))
+
+def one_gather(x, n):
+    places = np.arange(int(n))
+    return np.sum(np.sin((x * GRID)[(places[:, None] + places) % 1000]))
+
+def started(function):
+    derivative = pb.derivative(pb.differentiable(function, engine="native"), wrt=0)
+    return derivative, derivative(0.5, 1.0)
+"""
+
+# The signal comes after a fixed time on the processor, and the delay is measured there, so load changes neither.
+TIMED = """
+signal.signal(signal.SIGPROF, signal.default_int_handler)
+derivative, before = started(globals()[sys.argv[1]])
+start = time.process_time()
+signal.setitimer(signal.ITIMER_PROF, 0.1)
+try:
+    derivative(0.5, 1e6)
+except KeyboardInterrupt as stop:
+    print(time.process_time() - start - 0.1, traceback.extract_tb(stop.__traceback__)[-1].filename == "<native call>")
+assert derivative(0.5, 1.0) == before
+"""
+
+FROM_THE_KEYBOARD = """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+derivative, _ = started(endless_while)
 try:
     print("running", flush=True)
     derivative(0.5, 1e6)
 except KeyboardInterrupt:
-    print("stopped", derivative(0.5, 0.0)[1], flush=True)
+    print("stopped")
 """
 
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize("name", ["spins", "nests"])
-def test_ctrl_c_stops_a_native_loop(name, tmp_path):
-    root = str(Path(pb.__file__).parent.parent)
-    setup = (
-        f"import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); sys.path.insert(0, {root!r})"
-    )
-    (script := tmp_path / "endless.py").write_text(setup + ENDLESS.format(name=name))
-    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as child:
-        try:
-            assert child.stdout.readline() == "running\n"
-            time.sleep(0.3)
-            child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=10)[0] == "stopped 1.0\n"
-        finally:
-            child.kill()
+
+@needs_signals
+@pytest.mark.parametrize("name", re.findall(r"def (\w+)\(x, n\)", ENDLESS))
+def test_a_signal_stops_machine_code_within_a_second(name, tmp_path, run_python, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # or the time of the other threads would count too
+    (tmp_path / "endless.py").write_text(ENDLESS + TIMED)
+    delay, was_in_machine_code = run_python("endless.py", name).split()
+    assert float(delay) < 1 and was_in_machine_code == "True"
+
+
+@needs_signals
+def test_ctrl_c_is_such_a_signal(tmp_path):
+    (script := tmp_path / "endless.py").write_text(ENDLESS + FROM_THE_KEYBOARD)
+    variables = {**os.environ, "PYTHONPATH": str(Path(pb.__file__).parent.parent)}
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True, env=variables) as child:
+        assert child.stdout.readline() == "running\n"
+        time.sleep(0.1)
+        child.send_signal(signal.SIGINT)
+        assert child.communicate()[0] == "stopped\n"
+
+
+@pytest.mark.parametrize("rows, columns", [(3, 2_000_003), (2_000_003, 3), (1999, 2503)])
+def test_a_kernel_that_pauses_for_signals_misses_no_element(rows, columns, fallbacks):
+    @native
+    def gathered(x, rows, columns):
+        return np.sum(x[(np.arange(rows)[:, None] + 3 * np.arange(columns)) % 7])
+
+    for small in range(20, 24):  # which makes the extents run-time ones
+        pb.value_with_gradient(gathered, np.ones(7), small, small + 5, wrt=0)
+    counts = np.bincount((np.arange(rows)[:, None] + 3 * np.arange(columns)).ravel() % 7)
+    value, slopes = pb.value_with_gradient(gathered, np.arange(7.0), rows, columns, wrt=0)
+    assert (value, slopes.tolist()) == (counts @ np.arange(7), counts.tolist())
+    assert not fallbacks
