@@ -14,13 +14,9 @@ BATCH_SIZE = 1024
 SHUFFLED_AT_ONCE = 1 << 16
 
 
-def is_lazy(table: Any) -> bool:
-    return hasattr(table, "__dask_graph__")
-
-
 def as_table(name: str, data: Any) -> Array:
     """An array of numbers. One that is mapped from a file, or lazy, is not read."""
-    if is_lazy(data):
+    if hasattr(data, "__dask_graph__"):
         data = data.to_dask_array(lengths=True) if hasattr(data, "to_dask_array") else data
         data = data.compute_chunk_sizes() if np.isnan(data.size) else data
         return data if data.dtype.kind in "biuf" else data.astype(float)

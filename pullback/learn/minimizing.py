@@ -89,9 +89,9 @@ def minimize(
     except Stop as stop:
         reason = str(stop)
     except KeyboardInterrupt:
-        reason = f"Interrupted after {max(len(monitor.history) - 1, 0)} steps."
+        reason = f"Interrupted after {monitor.steps_taken} steps."
     except Exception as error:
-        error.add_note(f"minimize had completed {max(len(monitor.history) - 1, 0)} steps.")
+        error.add_note(f"minimize had completed {monitor.steps_taken} steps.")
         raise
     finally:
         monitor.close()

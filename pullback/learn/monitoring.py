@@ -59,6 +59,10 @@ class Monitor:
         self.bar: Any = None
         self.next_drawing = time.monotonic() + BAR_DELAY if progress else math.inf
 
+    @property
+    def steps_taken(self) -> int:
+        return max(len(self.history) - 1, 0)
+
     def failure(self, what: str) -> Failure:
         return Failure(f"{what} at step {len(self.history)}.")
 
@@ -96,7 +100,7 @@ class Monitor:
 
     def close(self) -> None:
         if self.bar is not None:
-            self._draw(len(self.history) - 1, self.history[-1])
+            self._draw(self.steps_taken, self.history[-1])
             self.bar.close()
 
     def outcome(self) -> tuple[float, Array]:

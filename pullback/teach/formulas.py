@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..closures.stores import ADD_AT, ASSIGN
+from ..closures.stores import ASSIGN
 from ..rules.indexing import getitem
 from ..rules.op import Op
 from ..values.point import Point
 from ..values.trees import LEAF, Structure
+from .passes import STORES
 
 SHOWN_ELEMENTS = 4  # of a larger array, only the shape is shown
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "remainder": "%", "matmul": "@"}
@@ -58,7 +59,7 @@ def operation_name(op: Op) -> str:
 def formula(op: Op, operands: Sequence[str], params: Mapping[str, Any]) -> str:
     if op is getitem:
         return f"{operands[0]}[{_index_text(params['index'])}]"
-    if op in (ASSIGN, ADD_AT):
+    if op in STORES:
         return f"{operands[0]}[{_index_text(params['index'])}] {'=' if op is ASSIGN else '+='} {operands[1]}"
     if op.form != "closure" and op.name in _INFIX:
         left = f"({operands[0]})" if op.name == "power" and operands[0].startswith("-") else operands[0]
