@@ -7,13 +7,47 @@ import os
 import subprocess
 import sys
 import textwrap
+import traceback
 from pathlib import Path
 
 import pytest
+from optional import is_absent
 
 import pullback as pb
+from pullback.errors import PACKAGE_FOLDER
 
 _module_numbers = itertools.count()
+
+
+class Module(pytest.Module):
+    """A file of tests is skipped if it imports an optional package that is not installed."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            if isinstance(cause := error.__cause__, ImportError) and is_absent(cause.name):
+                pytest.skip(f"needs {cause.name}", allow_module_level=True)
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Module.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """So is one test. But the library must ask for an extra by name: a bare import that fails in it is a fault."""
+    try:
+        return (yield)
+    except ImportError as error:
+        is_in_library = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(PACKAGE_FOLDER)
+        if is_absent(error.name) and (isinstance(error, pb.PullbackError) or not is_in_library):
+            pytest.skip(f"needs {error.name}")
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(params=["closures", "source", "native"])

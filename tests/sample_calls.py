@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from optional import is_absent
 
 _rng = np.random.default_rng(0)
 
@@ -62,6 +63,11 @@ def all_rows():
         _rng = np.random.default_rng(0)  # a file's samples do not depend on the other files
         spec = importlib.util.spec_from_file_location(path.stem, path)
         module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        rows += module.ROWS
+        try:
+            spec.loader.exec_module(module)
+        except ModuleNotFoundError as error:
+            if not is_absent(error.name):
+                raise
+        else:
+            rows += module.ROWS
     return rows

@@ -1,4 +1,4 @@
-"""Two ways of losing a derivative that no operation shows: a memo that holds a plain result, and a trip through text."""
+"""Two ways of losing a derivative that no operation shows: a memo of a plain result, and a trip through text."""
 
 import re
 import sys
