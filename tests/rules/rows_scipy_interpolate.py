@@ -6,6 +6,8 @@ X = np.array([0.0, 0.7, 1.2, 2.1, 2.5, 3.4])
 Y = normal(6)
 INSIDE = np.array([0.3, 1.5, 3.1])
 AROUND = np.array([-0.4, 1.5, 2.2, 3.9])
+SURFACE = interpolate.RectBivariateSpline(X, X[:5], np.cos(np.outer(X, X[:5])))
+SCATTERED = np.array([[-1, -1.2], [1.1, -1], [1.3, 1], [-1, 0.9], [0.1, 0.2]])
 KINDS = ("linear", "nearest", "nearest-up", "previous", "next", "zero", "slinear", "quadratic", "cubic")
 
 
@@ -83,4 +85,8 @@ ROWS = [
         AROUND.reshape(2, 2),
     ),
     row(lambda v, at: interpolate.interpn((X,), v, at, bounds_error=False, fill_value=0.0), Y, AROUND),
+    row(lambda x, y: (SURFACE(x, y), SURFACE.ev(x, x[::-1], 1, 1), SURFACE(x[0], y[0], grid=False)), INSIDE, AROUND),
+    row(lambda x, z, at: interpolate.RectBivariateSpline(x, X[:4], z, ky=2).ev(at, 0.9), X, normal(6, 4), AROUND),
+    row(lambda a, v, x: interpolate.griddata(a, v, x, fill_value=0.5), SCATTERED, normal(5, 2), normal(4, 2)),
+    row(lambda v, x: interpolate.griddata((*SCATTERED.T,), v, (x[:, None], x)), normal(5), np.array([-0.3, 0.55])),
 ]

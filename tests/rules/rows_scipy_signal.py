@@ -42,4 +42,19 @@ ROWS = [
     row(lambda x: (signal.hilbert(x), signal.hilbert(x, 5, axis=0)), normal(3, 4)),
     row(lambda x: signal.medfilt(x) + signal.medfilt2d(x, (1, 3)), normal(3, 4)),
     row(lambda cutoff: (signal.butter(3, cutoff), signal.butter(2, cutoff, "high", fs=5.0)), 0.3),
+    row(lambda x, fs: signal.welch(x, fs, nperseg=4), normal(2, 9), 2.5),
+    row(lambda x: signal.welch(x, 2, "hamming", 5, 1, 7, "linear", True, "spectrum", 0), normal(9, 2)),
+    row(lambda x, w: signal.welch(x, window=w, detrend=False), complex_normal(8), normal(4)),
+    row(lambda x: signal.welch(x, nperseg=4, return_onesided=False), normal(8).astype(np.float32)),
+    row(lambda x, y: signal.csd(x, y, nperseg=4), normal(9), normal(2, 9)),
+    row(
+        lambda x: (signal.periodogram(x, 3.0, detrend=False), signal.periodogram(x, 1, "hann", 4, axis=0)), normal(5, 2)
+    ),
+    row(lambda x: signal.spectrogram(x, 2.0, nperseg=8, noverlap=5), normal(2, 12)),
+    row(lambda x: [signal.resample(x[:n], num) for n in (4, 5) for num in (2, 3, 4, 7, 8)], normal(5, 2)),
+    row(lambda x: signal.resample(x, 6, axis=1), complex_normal(2, 4)),
+    row(lambda x: x[signal.find_peaks(x, distance=3)[0]], normal(12)),
+    row(lambda x: [*signal.find_peaks(x, -9, 0, prominence=0)[1].values()], normal(12)),
+    row(lambda x: (x[signal.argrelmax(x)], x[signal.argrelmin(x)], x[signal.argrelextrema(x, np.less)]), normal(9)),
+    row(lambda a, b, dt: signal.cont2discrete((a, b, a, b), dt), normal(2, 2), normal(2, 1), 0.3),
 ]

@@ -5,6 +5,7 @@ from scipy.spatial import distance
 from scipy.spatial.transform import Rotation
 
 TURN = Rotation.from_rotvec([0.3, -0.2, 0.8])
+TREE = scipy.spatial.KDTree([[0, 0], [1, 0], [2, 2]])
 WEIGHTED = "euclidean sqeuclidean cityblock cosine correlation canberra braycurtis".split()
 
 
@@ -42,4 +43,11 @@ ROWS = [
         30.0,
         normal(2, 3),
     ),
+    row(lambda a, x: scipy.spatial.KDTree(a).query(x, 2)[0], normal(6, 2), normal(3, 2)),
+    row(lambda a: scipy.spatial.cKDTree(a % 1, boxsize=1.0).query(a % 1, [2], p=1)[0], normal(5, 2)),
+    row(lambda a: a[scipy.spatial.cKDTree(a).query_pairs(1.5, output_type="ndarray")], normal(6, 2)),
+    row(lambda x: (TREE.query(x)[0], x * len(TREE.query_ball_point(x, 1.0))), normal(2)),
+    row(lambda x: np.exp(-TREE.query(x, 3, distance_upper_bound=1.2)[0]), np.array([0.1, 0.3])),
+    row(lambda a: [(hull.area, hull.volume) for hull in map(scipy.spatial.ConvexHull, (a, a[:, :2]))], normal(7, 3)),
+    row(lambda a: (mesh := scipy.spatial.Delaunay(a)).points[mesh.simplices], normal(5, 2)),
 ]

@@ -108,4 +108,11 @@ ROWS = [
     ),
     row(lambda m, s: stats.truncnorm(-m / s, (np.inf - m) / s, m, s).logpdf([0.5, 1.0]), normal(), positive()),
     row(lambda x: stats.t.cdf(x, np.inf), normal(2)),
+    row(lambda x: (stats.variation(x, ddof=1), stats.trim_mean(x, 0.2), stats.trim_mean(x, 0.1, None)), positive(6, 2)),
+    row(lambda x: (stats.iqr(x), stats.iqr(x, 0, (10, 80), "normal")), normal(6, 2)),
+    row(lambda x: (stats.median_abs_deviation(x), stats.median_abs_deviation(x, None, scale="normal")), normal(5, 2)),
+    row(lambda x, y: (*stats.ttest_1samp(x, 0.2, alternative="less"), *stats.ttest_rel(x, y)), normal(5), normal(5)),
+    row(lambda x, y: (*stats.ttest_ind(x, y, axis=1, alternative="greater"),), normal(2, 4), normal(2, 3)),
+    row(lambda x, y: stats.ttest_ind(x, y, equal_var=False).statistic, normal(4), normal(3)),
+    row(lambda x, y: x * stats.spearmanr(x, y).statistic + y * stats.kendalltau(x, y)[0], normal(5), normal(5)),
 ]

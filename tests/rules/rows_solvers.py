@@ -109,4 +109,6 @@ ROWS = [
     row(lambda y, h: integrate.simpson(y, x=np.cumsum(h)), normal(2, 5), positive(5)),
     row(lambda y, h: integrate.simpson(y, x=np.cumsum(h), axis=0), normal(6, 2), positive(6)),
     row(lambda y, dx: integrate.simpson(y, dx=dx) + integrate.simpson(y[:2]), normal(4), positive()),
+    row(lambda cost: cost[optimize.linear_sum_assignment(cost)], normal(3, 4)),
+    row(lambda a, b: optimize.nnls(a, b), normal(6, 4), normal(6)),
 ]

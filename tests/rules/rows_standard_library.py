@@ -24,6 +24,7 @@ ROWS = [
     row(lambda x: (statistics.fmean(x), statistics.median(x), statistics.geometric_mean(x)), positive(4)),
     row(lambda m, s, p: (NormalDist(m, s).inv_cdf(p), NormalDist(m, s).cdf(p)), 0.2, 1.3, 0.9),
     row(lambda x: NormalDist.from_samples(x).quantiles(), normal(4)),
+    row(lambda x, w: statistics.fmean(x, w) + statistics.median(v * v for v in x), normal(3), positive(3)),
 ]
 if hasattr(math, "sumprod"):
     ROWS.append(row(lambda x, y: math.sumprod(x, (t * t for t in y)), normal(3), normal(3)))

@@ -26,6 +26,12 @@ def segment_maxima(y):
     return best
 
 
+def into_a_plain_array(x):
+    largest = np.array([-9.0, 9.0, -9.0])
+    np.maximum.at(largest, [0, 0, 1, 0], x)
+    return largest
+
+
 ROWS = [
     row(lambda a: [f.reduce(a) for f in ASSOCIATIVE + ORDERED], positive(5, 2)),
     row(lambda a: [f.reduce(a, axis=(0, 2), keepdims=True) for f in ASSOCIATIVE], normal(2, 2, 3)),
@@ -39,4 +45,5 @@ ROWS = [
     row(updated_at, normal(2, 3), normal(4)),
     row(updated_at_without_operand, normal(3)),
     row(segment_maxima, normal(4)),
+    row(into_a_plain_array, normal(4)),
 ]

@@ -556,3 +556,19 @@ def norm_of_a_zero_row(x):
 def std_of_constant_array(x):
     """The spread is a norm at zero, and its NaN swamps the other term."""
     return np.mean(x) + np.std(x)
+
+
+@case(at=np.array([1.0, 5.0, 3.0]), want=[0.0, 1.0, 0.0], kind="indexing")
+def maximum_at_keeps_winner(x):
+    """A scatter-maximum credits only the entry that survives."""
+    out = np.array([0.0, 4.0])
+    np.maximum.at(out, [0, 0, 1], x)
+    return out.sum()
+
+
+@case(at=np.array([[1.0, 2.0], [3.0, 4.0]]), want=[[5.0, 1.0], [1.0, 5.0]], kind="aliasing")
+def einsum_diagonal_is_a_view(x):
+    """The documented way to a writable diagonal."""
+    y = x.copy()
+    np.einsum("ii->i", y)[:] *= 5.0
+    return y.sum()

@@ -89,5 +89,5 @@ def polyfit(
     if cov != "unscaled" and len(x) <= len(found):
         raise ValueError("the number of data points must exceed order to scale the covariance matrix")
     unscaled = np.linalg.inv(design.T @ design)
-    factor = 1 if cov == "unscaled" else diagnostics[0] / (len(x) - len(found))
+    factor = 1 if cov == "unscaled" else np.reshape(diagnostics[0], found.shape[1:]) / (len(x) - len(found))
     return found, (unscaled if found.ndim == 1 else unscaled[:, :, None]) * factor

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 
 from ..arrays import asarray
-from ..op import Array, Rule, Tracer, operand, reach, refuse, top_trace
+from ..op import Array, Rule, operand, reach, refuse, top_trace
 from ..scalars import to_float
 from ..shaping import as_shape
 from ..table import defines, general, on_values
@@ -56,21 +56,25 @@ def _define_family(name: str, standard: str, transform: Rule, **defaults: Any) -
         shape = common_shape(*parameters) if size is None else as_shape(size)
         parameters = [np.broadcast_to(value, shape) for value in parameters]  # they may not outgrow `size`
         if name == "gamma":
-            base = _draw(self, standard, _constant_shape(given[0]), size=shape)
+            base = by_rejection(_draw(self, standard, parameters[0], size=shape), parameters[0])
         else:
             base = _draw(self, standard, size=shape)
         sample = transform(base, *parameters)
         return to_float(sample) if size is None and not shape else asarray(sample)
 
 
-def _constant_shape(shape: Array) -> Array:
-    shape = operand(shape)
-    if isinstance(shape, Tracer) and not shape._is_constant():
-        raise refuse(
-            "A gamma draw is not a smooth function of its shape parameter: it is made by rejection.",
-            "Differentiate the scale only, or transform a uniform draw with an inverse distribution function.",
-        )
-    return shape
+def gamma_draw(z: Array, shape: Array) -> Array:
+    return z * 1.0
+
+
+def _by_shape(g: Array, y: Array, z: Array, shape: Array) -> Array:
+    raise refuse(
+        "A gamma draw is not a smooth function of its shape parameter: it is made by rejection.",
+        "Differentiate the scale only, or transform a uniform draw with an inverse distribution function.",
+    )
+
+
+by_rejection = general(gamma_draw, None, _by_shape)
 
 
 def _shifted_and_scaled(z: Array, loc: Array, scale: Array) -> Array:

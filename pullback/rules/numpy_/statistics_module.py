@@ -36,10 +36,19 @@ def _deviations(x: Array, centre: Array) -> Array:
 
 
 _of_data(statistics.mean)(np.mean)
+_of_data(statistics.fmean)(lambda x, weights=None: np.average(x, weights=None if weights is None else [*weights]))
+_of_data(statistics.median)(np.median)
 _of_data(statistics.variance, 2)(lambda x, xbar=None: np.sum(_deviations(x, xbar) ** 2) / (len(x) - 1))
 _of_data(statistics.pvariance)(lambda x, mu=None: np.mean(_deviations(x, mu) ** 2))
 _of_data(statistics.stdev, 2)(lambda x, xbar=None: np.linalg.norm(_deviations(x, xbar)) / math.sqrt(len(x) - 1))
 _of_data(statistics.pstdev)(lambda x, mu=None: np.linalg.norm(_deviations(x, mu)) / math.sqrt(len(x)))
+
+
+@_of_data(statistics.geometric_mean)
+def geometric_mean(x: Array) -> Array:
+    if np.any(x <= 0):
+        raise statistics.StatisticsError("geometric mean requires positive numbers")
+    return np.exp(np.mean(np.log(x)))
 
 
 @_of_data(statistics.harmonic_mean)
@@ -65,4 +74,4 @@ def normal_quantile(p: float) -> float:
 
 
 normal_quantile_op = elementwise(normal_quantile, lambda g, z, p: g * (math.sqrt(math.tau) * np.exp(z * z / 2)))
-defines(statistics.NormalDist.inv_cdf, always=True)(lambda self, p: self.mean + normal_quantile_op(p) * self.stdev)
+defines(statistics.NormalDist.inv_cdf, always=True)(lambda self, p: self._mu + normal_quantile_op(p) * self._sigma)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import name_of
 from ..arrays import asarray
-from ..indexing import getitem, scatter
+from ..indexing import getitem, holding, scatter
 from ..op import Array, dtype_of, no_rule, operand
 from ..reductions import axes_of
 from ..shaping import concatenate, reshape, stack
@@ -136,9 +136,13 @@ def at(ufunc: Any, a: Array, indices: Any, *b: Array) -> None:
     # Each turn takes the next mention of every element, so that no element is named twice in it.
     order = np.argsort(places, kind="stable")
     turns = np.arange(places.size) - np.searchsorted(places[order], places[order])
+    # `a` is read once and written once: a plain array cannot be read here after it has received a traced value.
+    touched, slots = np.unique(places, return_inverse=True)
+    index = np.unravel_index(touched, a.shape)
+    held = holding(getitem(a, index=index), *values)
     for turn in np.split(order[np.argsort(turns, kind="stable")], np.cumsum(np.bincount(turns))[:-1]):
-        index = np.unravel_index(places[turn], a.shape)
-        store(a, index, ufunc(getitem(a, index=index), *(value[turn] for value in values)))
+        store(held, slots[turn], ufunc(getitem(held, index=slots[turn]), *(value[turn] for value in values)))
+    store(a, index, held)
 
 
 UFUNC_METHODS.update(reduce=reduce, accumulate=accumulate, reduceat=reduceat, outer=outer, at=at)

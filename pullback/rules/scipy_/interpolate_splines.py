@@ -85,7 +85,7 @@ class Fitpack(Interpolant):
         return self._spline.integrate(a, b, extrapolate=False)[()]
 
 
-def _require_interpolation(name: str, s: Any) -> None:
+def require_interpolation(name: str, s: Any) -> None:
     if s is None or s != 0:
         raise unsupported(f"interpolate.{name}", "when it smooths, because its knots then jump", "Pass s=0.")
 
@@ -97,13 +97,13 @@ def fitpack_spline(x: Array, y: Array, *, k: int = 3, ext: Any = 0) -> Fitpack:
 
 @defines(interpolate.UnivariateSpline)
 def univariate_spline(x: Array, y: Array, *, k: int = 3, s: Any = None, ext: Any = 0) -> Fitpack:
-    _require_interpolation("UnivariateSpline", s)
+    require_interpolation("UnivariateSpline", s)
     return fitpack_spline(x, y, k=k, ext=ext)
 
 
 @defines(interpolate.splrep)
 def splrep(x: Array, y: Array, *, k: int = 3, s: Any = None) -> tuple[Array, Array, int]:
-    _require_interpolation("splrep", s or 0)
+    require_interpolation("splrep", s or 0)
     spline = interpolating_spline(x, y, k)
     return spline.t, np.concatenate([spline.c, np.zeros(k + 1)]), k
 

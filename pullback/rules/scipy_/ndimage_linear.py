@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from scipy import ndimage
 
 from ..op import Array, Rule, dtype_of, operand
+from ..scalars import to_int
 from ..shaping import cast, conjugate
 from ..table import defines
 from ..ufuncs import deliver
@@ -123,7 +124,8 @@ convolve1d = defines(ndimage.convolve1d)(_along_one_axis(convolve))
 
 
 def _gaussian_weights(sigma: Array, order: int, truncate: float, radius: int | None) -> Array:
-    z = np.arange(-(radius := int(truncate * sigma + 0.5) if radius is None else radius), radius + 1) / sigma
+    radius = operator.index(to_int(truncate * sigma + 0.5)) if radius is None else radius
+    z = np.arange(-radius, radius + 1) / sigma
     bell = np.exp(-0.5 * z * z)
     previous, hermite = 0, 1
     for n in range(order):
