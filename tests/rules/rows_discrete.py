@@ -28,7 +28,7 @@ ROWS = [
     row(lambda x: [x * kind(x) for kind in INTEGER_TYPES], 2.6),
     row(lambda x: x * [f(x).count(".") for f in TEXTS], normal(3)),
     row(
-        lambda x: x * float(np.format_float_positional(x, 1)) * float(np.format_float_scientific(x, 1)),
+        lambda x: x * len(np.format_float_positional(x, 1)) * len(np.format_float_scientific(x, 1)),
         1.23,
     ),
     row(typed, normal(2)),

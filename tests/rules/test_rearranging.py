@@ -182,7 +182,7 @@ def test_bad_input_raises_what_numpy_raises(f):
 )
 def test_what_cannot_be_followed_is_refused(f, cause):
     with pytest.raises(pb.NotDifferentiableError, match=cause):
-        pb.value_with_pullback(f, A)
+        pb.jacobian(f, A)
 
 
 @pytest.mark.parametrize("name", ["erf", "erfc", "gamma", "lgamma"])

@@ -18,12 +18,12 @@ REFUSED = {
     "pandas": 41,
     "sampling": 5,
     "scipy_distribution_methods": 4,
-    "scipy_interpolate": 17,
+    "scipy_interpolate": 15,
     "scipy_sparse": 24,
     "scipy_spatial": 11,
-    "scipy_stats": 7,
+    "scipy_stats": 8,
     "solvers": 30,
-    "standard_library": 3,
+    "standard_library": 2,
 }
 
 each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)
