@@ -51,6 +51,15 @@ class Objects:
     def call(self, function: Any, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None) -> Any:
         raise NotImplementedError
 
+    def call_on_data(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A library call that involves a table; NotImplemented for any other."""
+        if function is len and type(args[0]) is Table:
+            return args[0]._read(".__len__()")
+        if type(function) is BoundOutside and type(owner := function.owner) is Table:
+            if function.name == "to_numpy" and not is_staged((args, kwargs)):
+                return owner._read(f".to_numpy(*{self.outside.constant(args)}, **{self.outside.constant(kwargs)})")
+        return NotImplemented
+
     def definition_of(self, function: Function) -> Any:
         if function.definition is None:
             real, name, outside = function.real, function._name, self.outside
