@@ -8,6 +8,7 @@ import sys
 import threading
 import tracemalloc
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,7 +210,9 @@ def test_memory_is_flat_over_a_thousand_shapes_and_lambdas(on_engine):
 def test_memory_is_flat_over_a_thousand_functions(module_from):
     model, blocks = module_from(""), []
     for turn in range(1000):
-        module_from(f"import math\nf = lambda x: {turn} * math.exp(x)", model)
+        padding = " " * turn  # edits this quick may share a time stamp, so the size must differ
+        Path(model.__file__).write_text(f"import math\nf = lambda x: {turn} * math.exp(x){padding}")
+        model.__loader__.exec_module(model)
         assert pb.gradient(model.f, 0.0) == turn
         if turn in (99, 999):
             gc.collect()

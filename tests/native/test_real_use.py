@@ -131,7 +131,8 @@ def resident():
 
 sys.dont_write_bytecode, sizes = True, []
 for scale in range(100):
-    pathlib.Path("model.py").write_text(f"def f(x): return {scale}.0 * x * x")
+    pathlib.Path("model.py").write_text(f"def f(x): return {scale}.0 * x * x" + " " * scale)
+    importlib.invalidate_caches()
     model = importlib.reload(importlib.import_module("model"))
     assert pb.gradient(pb.differentiable(model.f, engine="native"), 0.5) == scale
     sizes.append(resident())
