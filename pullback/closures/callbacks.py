@@ -19,17 +19,9 @@ from .recording import Recording
 from .stores import ADD_AT, ASSIGN
 from .tape import Entry, Tape, with_lost_nodes_marked
 from .traced import Traced, plain, wrap
-from .trials import Trial, current_trial
+from .trials import DECIDE, Trial, current_trial
 
 Source = tuple[Array, int | None]  # a value under a tape, and its node
-
-# Operations that decide something inside, each with what it decides. `x / abs(x)` jumps too.
-_DECIDE: dict[str, Rule] = {
-    "remainder": np.floor_divide,
-    "fmod": lambda a, b: np.trunc(np.divide(a, b)),
-    "copysign": lambda a, b: np.signbit(b),
-    **dict.fromkeys(("absolute", "fabs", "arctan2", "heaviside"), lambda x, *others: np.signbit(x)),
-}
 
 
 def _layers(value: Any) -> Iterator[tuple[Tape, Array, int]]:
@@ -64,10 +56,22 @@ class _Stretch(Recording):
         self.inputs, self.input_nodes = [value for value, _ in inputs], [node for _, node in inputs]
         self.outputs, self.output_nodes = [result[0]], [result[1]]
 
+    def _given_jacobian(self) -> Array | None:
+        """A compiled callback brings its own."""
+        if len(self.entries) != 1 or self.entries[0][1].name != "first_order":
+            return None
+        node, _, parents, args = self.entries[0][:4]
+        blocks, rows = dict(zip(parents[1:], args[len(args) // 2 + 1 :])), len(args[-1])
+        if [node] != self.output_nodes or len(blocks) != len(args) // 2:
+            return None
+        pairs = zip(self.input_nodes, self.inputs)
+        return np.concatenate([blocks[i] if i in blocks else np.zeros((rows, x.size)) for i, x in pairs], axis=1)
+
     def times(self, slopes: Array, units: Array) -> Array:
         """The Jacobian times `slopes` stacked on `diag(units)`, in whichever mode takes fewer sweeps."""
-        if real_size(self.outputs[0]) < len(units):
-            jacobian = self.matrix(False, None)
+        jacobian = self._given_jacobian()
+        if jacobian is not None or real_size(self.outputs[0]) < len(units):
+            jacobian = self.matrix(False, None) if jacobian is None else jacobian
             if not len(slopes):
                 return jacobian * units
             if np.isfinite(plain(jacobian)).all():  # else the zeros of `slopes` must absorb the infinities
@@ -106,7 +110,7 @@ class TapeCallback(callbacks.Callback):
             is_first = not reads.kept
             reads.spans += [entries[0][0], entries[-1][0] + 1]
             for entry in entries:
-                if decide := _DECIDE.get(entry[1].name):
+                if decide := DECIDE.get(entry[1].name):
                     trial.decisions.append(np.asarray(decide(*plain(entry[3]))).tobytes())
                 for parent, value in zip(entry[2], entry[3]):
                     if parent not in own:

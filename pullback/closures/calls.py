@@ -35,7 +35,7 @@ from . import losses, shortcuts
 from .keeping import watch
 from .shadows import SHADOWS, load_all, require_unseen
 from .tape import Tape
-from .traced import Digits, Traced, plain
+from .traced import Digits, Traced
 
 _ALLOCATORS = frozenset[Any](
     (np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
@@ -113,7 +113,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
     if definition is None and library in _TRANSPARENT and function not in _READ_MEMORY:
         return function  # type: ignore[no-any-return]
     if library in _ONLY_SHOW:
-        return lambda *args, **kwargs: losses.shown(args) or function(*plain(args), **plain(kwargs))
+        return functools.partial(losses.showing, function)
     is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
     allocates = library == "numpy" and not owner and function in _ALLOCATORS
 

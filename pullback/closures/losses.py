@@ -36,7 +36,7 @@ def _values(paths: tuple[str, ...], sources: dict[str, tuple[str, ...]], variabl
         yield value
 
 
-def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: tuple[str, ...], sources: Any) -> bool:
+def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: tuple[str, ...], sources: Any) -> Any:
     """The outcome of a test that may find a memo. What it finds must not be plain if its inputs are differentiated."""
     if (outcome := bool(outcome)) != hit:
         return outcome
@@ -54,7 +54,7 @@ def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: tuple[st
     return outcome
 
 
-def shown(args: tuple[Any, ...]) -> None:
+def _shown(args: tuple[Any, ...]) -> None:
     """These have been printed or logged, so they are no reason to suspect a number that is read later."""
     written, lines = getattr(current_trace.get(), "written", []), [arg for arg in args if isinstance(arg, str)]
     while written and any(written[-1].strip() in line for line in lines):
@@ -90,11 +90,16 @@ def formatted(template: str, values: Any) -> str:
     return text
 
 
+def showing(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _shown(args)
+    return function(*plain(args), **plain(kwargs))
+
+
 def printing(*args: Any, **kwargs: Any) -> None:
     if kwargs.get("file") not in (None, sys.stdout, sys.stderr):
         return print(*args, **kwargs)
     print(*(lines := tuple(map(str, args))), **kwargs)
-    return shown(lines)
+    return _shown(lines)
 
 
 def evaluating(source: Any, namespace: Any = None, variables: Any = None) -> Any:

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..rules.op import Trace
+from ..rules.op import Rule, Trace
+
+# Operations that decide something inside, each with what it decides. `x / abs(x)` jumps too.
+DECIDE: dict[str, Rule] = {
+    "remainder": np.floor_divide,
+    "fmod": lambda a, b: np.trunc(np.divide(a, b)),
+    "copysign": lambda a, b: np.signbit(b),
+    **dict.fromkeys(("absolute", "fabs", "arctan2", "heaviside"), lambda x, *others: np.signbit(x)),
+}
 
 
 class Trial:

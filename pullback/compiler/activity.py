@@ -9,15 +9,15 @@ from . import ir
 from .ir import Block, Var, walk
 from .spelling import Call
 
+_FIRST_ORDER_ONLY = ("pullback", "differential", "jacobian")
+
 
 def _is_inexact(var: Any) -> bool:
     return type(var) is Var and var.dtype.kind in "fc"
 
 
 def has_no_rule(instr: ir.Instr) -> bool:
-    return (
-        type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.name in ("pullback", "differential")
-    )
+    return type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.name in _FIRST_ORDER_ONLY
 
 
 def _flows(block: Block) -> Iterator[tuple[Any, Any]]:
@@ -51,6 +51,10 @@ def _reached(starts: Iterable[Any], edges: Iterable[tuple[Any, Any]]) -> set[Any
             seen.add(item)
             pending += following[item]
     return seen
+
+
+def reached_from(block: Block, sources: Iterable[Var]) -> set[Any]:
+    return _reached(sources, _flows(block))
 
 
 def active_in(block: Block, sources: Iterable[Var], results: Iterable[Var]) -> set[Any]:

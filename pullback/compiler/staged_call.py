@@ -35,6 +35,7 @@ class Request:
     suspends: str | None = None
     is_careful: bool = False
     fits_at_run_time: bool = False
+    make_runner: Callable[[Program], Any] | None = None  # for the callbacks of solvers
 
 
 @dataclass
@@ -104,7 +105,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
         if origin := outside.origins.get(id(original)):
             outside.origins[id(twin)] = origin
 
-    trace.fits_at_run_time = request.fits_at_run_time
+    trace.fits_at_run_time, trace.make_runner = request.fits_at_run_time, request.make_runner
     trace.linearize = lambda point: StagedLinearization(trace, point, request.is_careful, copied)
     point = Point(function, args, kwargs, request.wrt)
     sources, linear, later = [*map(trace.atom, point.leaves)], None, None

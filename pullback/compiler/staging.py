@@ -49,6 +49,7 @@ class Staging(Trace):
         self.examples = Examples(self.builder)
         self.call: Callable[..., Any] = lambda function, args, kwargs: function(*args, **kwargs)
         self.linearize: Any = None  # how an operator that is called inside the staged code gets its Linearization
+        self.make_runner: Any = None  # how a solver's callback is compiled
         self.loops: list[tuple[int, Any]] = []  # the depth and the region of each loop that is being staged
         self.last_region: Any = None
         self.blame_for: dict[int, Any] = {}

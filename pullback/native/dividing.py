@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..compiler.integers import greatest
@@ -22,6 +22,7 @@ LARGEST_PART = 1 << 28  # Ctrl-C is noticed between parts
 USUAL_PARTS = 32
 ENOUGH_PARTS = 8  # the outermost loop that allows so many is the one to divide
 ELEMENTS_PER_PARTIAL = 16  # so that combining the parts' reductions costs little
+MOST_PARTIALS = 1 << 23  # elements of them in the parts beyond the usual number
 
 
 class Division(NamedTuple):
@@ -54,14 +55,19 @@ def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int
     if None not in bounds and math.prod(bounds) * cost < LEAST_DIVIDED:  # type: ignore[arg-type]
         return None
     axis = max(nest.axes, key=lambda axis: min(ENOUGH_PARTS, _most_parts(nest, axis)))
-    elements, smallest = functools.reduce(code.mul, extents), max(1, int(SMALLEST_PART / cost))
-    usual = code.least(code.quotient(elements, smallest), USUAL_PARTS)
-    parts = code.add(usual, code.quotient(elements, smallest * (LARGEST_PART // SMALLEST_PART)))
-    if all(type(nest.extents[other]) is int for other in nest.axes):
-        parts = min(int(parts), _most_parts(nest, axis))
+
+    def extent_of(axes: Iterable[int]) -> Int:
+        return functools.reduce(code.mul, (extents[own] for axis in axes for own in nest.merged[axis]), 1)
+
+    elements, smallest = extent_of(nest.axes), max(1, int(SMALLEST_PART / cost))
+    more = code.quotient(elements, smallest * (LARGEST_PART // SMALLEST_PART))
+    for target in (statement.target for statement in nest.statements if axis not in statement.target.axes):
+        more = code.least(more, code.quotient(MOST_PARTIALS, code.add(extent_of(target.axes & {*nest.axes}), 1)))
+    parts = code.add(code.least(code.quotient(elements, smallest), USUAL_PARTS), more)
+    if type(parts) is int:
+        parts = min(parts, _most_parts(nest, axis))
         return Division(axis, 1 << parts.bit_length() - 1) if parts > 1 else None
-    along = functools.reduce(code.mul, (extents[own] for own in nest.merged[axis]))
-    return Division(axis, code.add(code.least(parts, code.quotient(along, ELEMENTS_PER_PARTIAL)), 1))
+    return Division(axis, code.add(code.least(parts, code.quotient(extent_of([axis]), ELEMENTS_PER_PARTIAL)), 1))
 
 
 def _most_parts(nest: Nest, axis: int) -> int:

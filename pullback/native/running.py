@@ -129,7 +129,9 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
             )
             results.append(f"{number}.item()" if kind.weak else number)
     has_objects = bool(objects) or any(
-        out.dtype == object for instr in ir.walk(program.body) if ir.is_impure(instr) for out in instr.outs
+        out.dtype == object and instr.op not in (ir.TAPE, ir.READER)
+        for instr in ir.walk(program.body)
+        for out in instr.outs
     )
     lines = [
         f"def run({', '.join(names)}):",

@@ -11,7 +11,7 @@ from ..compiler.entry import Runner, make_entry, source_runner
 from ..compiler.frontend.context import Decisions
 from ..compiler.frontend.sequences import OUTGROWN
 from ..compiler.linearization import NOT_A_NUMBER
-from ..compiler.staged_call import Request, StagedCall, compile_error, stage
+from ..compiler.staged_call import Request, compile_error, stage
 from ..compiler.staging import ASSUMED
 from ..compiler.suspended import Suspended, suspended_runner
 from ..errors import CompileError, Site, message
@@ -66,16 +66,20 @@ class Compiler:
         self.decisions.room *= 4
         return self.decisions.room <= MAX_ROOM
 
-    def staged(self, roots: tuple[Any, ...], is_careful: bool) -> StagedCall:
-        return stage(
-            Request(self.compute, self.wrt, getattr(self.compute, "suspends", None), is_careful), roots, self.decisions
-        )
-
     def version(self, roots: tuple[Any, ...], engine: str, is_careful: bool, work_done: float = math.inf) -> Version:
         if engine == "native" and not has_llvm():
             raise CompileError(message('The "native" engine needs llvmlite.', INSTALL_FAST))
         engine = engine if engine != "auto" else "native" if has_llvm() else "source"
-        call, calls = self.staged(roots, is_careful), list[tuple[Site | None, str]]()
+        calls: list[tuple[Site | None, str]] = []
+
+        def native_runner(program: ir.Program) -> Runner:
+            from ..native.running import compile_natively
+
+            return compile_natively(program, calls)
+
+        make_runner = native_runner if engine == "native" else source_runner
+        suspends = getattr(self.compute, "suspends", None)
+        call = stage(Request(self.compute, self.wrt, suspends, is_careful, False, make_runner), roots, self.decisions)
 
         instrs = [*ir.walk(call.program.body)]
         if (
@@ -87,18 +91,14 @@ class Compiler:
 
         notes = []
         if engine == "native":
-            from ..native.running import compile_natively, obstacle
+            from ..native.running import obstacle
 
             if instr := obstacle(call.program):
                 cause = "Complex, half and extended precision have no native form, so all runs as generated NumPy."
-                engine, notes = "source", [cause if instr.site is None else f"{instr.site}\n{cause}"]
-
-        def native_runner(program: ir.Program) -> Runner:
-            return compile_natively(program, calls)
-
-        make_runner = native_runner if engine == "native" else source_runner
+                engine, make_runner = "source", source_runner
+                notes = [cause if instr.site is None else f"{instr.site}\n{cause}"]
         try:
-            if hasattr(self.compute, "suspends"):
+            if suspends:
                 entry = self._resuming(make_entry(call, suspended_runner(call, make_runner), MISS, Failed, True))
             else:
                 entry = make_entry(call, make_runner(call.program), MISS, Failed, False)

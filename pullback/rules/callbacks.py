@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..errors import NotDifferentiableError, message
-from .op import Array, Rule, current_trace, refuse, top_trace, unwrapped
+from .op import Array, Op, Rule, current_trace, refuse, shape_of, top_trace, unwrapped
 from .scalars import corrected
+from .shaping import reshape
 from .table import elementwise, general, on_values
 
 T = TypeVar("T")
@@ -97,6 +99,25 @@ def values_of(value: Any) -> Any:
 
 
 with_value = elementwise(corrected, lambda g, y, rough, exact: g, None)
+
+
+@functools.cache
+def first_order(count: int) -> Op:
+    """`op(value, *inputs, *jacobians)`: the value, whose slope in each input is known as a matrix."""
+
+    def pullback(i: int, g: Array, y: Array, value: Array, *rest: Array) -> Array:
+        return reshape(reshape(g, shape=(np.size(g),)) @ rest[count + i], shape=shape_of(rest[i]))
+
+    def differential(tangents: Any, y: Array, value: Array, *rest: Array) -> Array:
+        terms = [j @ reshape(t, shape=(np.size(t),)) for t, j in zip(tangents[1:], rest[count:]) if t is not None]
+        return reshape(sum(terms[1:], terms[0]), shape=shape_of(y)) if terms else None
+
+    pullbacks = (functools.partial(pullback, i) for i in range(count))
+    return Op("first_order", _first, "general", (None, *pullbacks), differential=differential)
+
+
+def _first(value: Array, *rest: Array) -> Array:
+    return value
 
 
 def unusable(value: Array, source: Array, cause: str, remedy: str) -> Array:

@@ -12,6 +12,8 @@ from scipy import special, stats
 
 import pullback as pb
 from pullback.compiler import ir
+from pullback.compiler.frontend.context import Decisions
+from pullback.compiler.staged_call import Request, stage
 from pullback.operators.versions import Versions
 
 rng = np.random.default_rng(0)
@@ -209,7 +211,7 @@ def compiled(request):
 
 
 def instructions(derived, function, args):
-    program = derived._versions.compiler.staged((function, args, {}, {}), False).program
+    program = stage(Request(derived.compute, derived.wrt), (function, args, {}, {}), Decisions()).program
     return sum(1 for _ in ir.walk(program.body))
 
 

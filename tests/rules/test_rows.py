@@ -10,7 +10,7 @@ from sample_calls import all_rows
 import pullback as pb
 from pullback.values.trees import leaves_of, structure_of, tangent_from
 
-# How many rows of each family the compiled engines refuse: solvers with callbacks, and libraries' own objects.
+# How many rows of each family the compiled engines refuse, mostly for libraries' own objects.
 REFUSED = {
     "building": 2,
     "contractions": 1,
@@ -22,7 +22,7 @@ REFUSED = {
     "scipy_sparse": 24,
     "scipy_spatial": 11,
     "scipy_stats": 8,
-    "solvers": 30,
+    "solvers": 4,
     "standard_library": 2,
 }
 

@@ -32,6 +32,7 @@ from .heap import MISSING, Region
 from .objects import Objects, is_staged
 from .outside import BoundOutside, CacheWrapper, Outsider, Sink, Table
 from .sequences import StagedList, Turns, turns_of
+from .solvers import SolverCall, is_callback
 
 _PURE_BUILTINS = frozenset(
     "abs bool callable chr complex dict divmod enumerate filter float frozenset hash int isinstance issubclass iter "
@@ -201,9 +202,9 @@ class Library:
     ) -> Any:
         module = _module_of(function)
         args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
-        has_callback = any(
-            isinstance(x, Function | functools.partial) or hasattr(x, "__func__") for x in (*args, *kwargs.values())
-        )
+        has_callback = any(map(is_callback, (*args, *kwargs.values())))
+        if has_callback and definition and definition.always and module.startswith("scipy") and self.trace.make_runner:
+            return SolverCall(self.objects, definition, args, kwargs).result()
         if _is_impure(function, definition, args, kwargs):
             raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")
         if has_callback and (definition is None or module.startswith("scipy")) and function is not np.vectorize:

@@ -193,7 +193,7 @@ class Outside:
             self.context.heap.births[id(mirrored)] = mirrored, 0
         return mirrored
 
-    def _is_dynamic(self, path: Any, value: int) -> bool:
+    def is_dynamic(self, path: Any, value: int) -> bool:
         decisions = self.context.decisions
         if path not in decisions.dynamic:
             decisions.integers[path].add(value)
@@ -204,7 +204,7 @@ class Outside:
     def _number(self, value: Any, name: str) -> Any:
         self.require(f"type({name}) is {self.constant(type(value))}")
         if isinstance(value, int | np.integer):
-            if not self._is_dynamic(self.paths[name], int(value)) or abs(int(value)) >= 2**62:
+            if not self.is_dynamic(self.paths[name], int(value)) or abs(int(value)) >= 2**62:
                 self.require(f"{name} == {int(value)}")
                 return value
             self.require(f"abs({name}) < 2**62")
@@ -222,7 +222,7 @@ class Outside:
             return np.broadcast_to(value.copy(), value.shape)
         may_move = self.context.decisions.extents_move
         moving = [
-            may_move and self._is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)
+            may_move and self.is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)
         ]
         if any(moving):
             self.require(f"{name}.ndim == {value.ndim}")

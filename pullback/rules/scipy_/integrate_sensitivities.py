@@ -50,7 +50,9 @@ class Trajectory:
 
             def augmented_rhs(t: float, z: Array) -> Array:
                 value, slopes = expansion.along(t, state=z[:n], slopes=z[n:].reshape(k, n).T)
-                return _stacked(np.broadcast_to(np.reshape(value, -1), n), np.broadcast_to(slopes, (n, k)))
+                if shape_of(value) != (n,):
+                    value, slopes = np.broadcast_to(np.reshape(value, -1), n), np.broadcast_to(slopes, (n, k))
+                return _stacked(value, slopes)
 
             z0, augmented = _stacked(*expansion.of(y0)), callback(augmented_rhs, y0, expansion.displacement)
             if (
