@@ -15,7 +15,7 @@ from .closures.sparsity import jacobian_pattern
 from .errors import NotDifferentiableError, bad_input, name_of
 from .extras import require
 from .operators.forward import derivative
-from .operators.marking import Differentiable
+from .operators.marking import unmarked
 from .operators.matrices import sizes_of
 from .operators.reverse import gradient
 from .rules.op import Array
@@ -179,7 +179,7 @@ def contours(
 
 def sparsity(f: Function, /, *args: Any, wrt: Wrt = None, ax: Any = None, **kwargs: Any) -> Any:
     """The entries of the Jacobian that can be other than zero, with arguments and results flattened."""
-    point = Point(f, args, kwargs, f.wrt if wrt is None and isinstance(f, Differentiable) else wrt)
+    point = Point(f, args, kwargs, unmarked(f, wrt)[1])
     recording = Recording(point)
     height, width = sizes_of(recording, point)
     columns, row_starts = jacobian_pattern(recording)

@@ -10,7 +10,7 @@ from ..rules.op import Array, dtype_of, reach
 from ..values.point import Point, Wrt
 from ..values.tangents import joined, parted, real_size
 from ..values.trees import leaves_of, structure_of
-from .marking import Differentiable, differentiable
+from .marking import Differentiable, differentiable, unmarked
 from .matrices import jacobian
 from .reverse import gradient
 
@@ -79,7 +79,7 @@ def check_derivatives(
     Raises a `PullbackError` that says which argument and entry disagree, and by how much. `rtol` is relative
     to the largest entry of each column, and defaults to 1e-6 (1e-2 for float32).
     """
-    point = Point(f, args, kwargs, f.wrt if wrt is None and isinstance(f, Differentiable) else wrt)
+    point = Point(f, args, kwargs, unmarked(f, wrt)[1])
     engine = f.engine if isinstance(f, Differentiable) else "closures"
     is_single = any(np.finfo(dtype_of(leaf)).bits < 64 for leaf in point.leaves)
     step, rtol = (1e-2, rtol or 1e-2) if is_single else (1e-5, rtol or 1e-6)

@@ -33,7 +33,6 @@ class Version:
     entry: Entry
     engine: str
     is_pure: bool  # running it a second time would not show
-    is_careful: bool
     notes: list[str] = field(default_factory=list)  # on what is left to Python
     sites: dict[str, Site | None] = field(default_factory=dict)  # of the checks, by reason
 
@@ -110,9 +109,7 @@ class Compiler:
             f"{site}\n{what} stays a call from the machine code into Python." for site, what in dict.fromkeys(calls)
         ]
         sites = {instr.params["reason"]: instr.site for instr in instrs if instr.op is ir.CHECK}
-        return Version(
-            entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), is_careful, notes, sites
-        )
+        return Version(entry, engine, not call.has_effects and not any(map(ir.is_impure, instrs)), notes, sites)
 
     def _resuming(self, entry: Entry) -> Entry:
         def resuming(function: Any, args: Any, kwargs: Any, options: Any) -> Any:

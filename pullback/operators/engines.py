@@ -10,7 +10,7 @@ from ..errors import bad_input
 from ..rules.op import current_trace
 from ..syntax.loader import PerCode
 from ..values.point import Linearization, Point, Wrt
-from .marking import Differentiable
+from .marking import Differentiable, unmarked
 from .outcomes import MISS, Failed
 from .versions import Versions
 
@@ -39,14 +39,10 @@ class Derived:
     unmirrored = ("_versions", "_target", "engine")  # what the compiler need not guard
 
     def __init__(self, compute: Compute, function: Any, wrt: Wrt, options: dict[str, Any]) -> None:
-        if not callable(function):
-            raise bad_input(f"A {type(function).__name__} is not a function.", "Pass the function, then its arguments.")
         self.compute, self.function, self.options = compute, function, options
-        is_marked = isinstance(function, Differentiable)
-        wrt = function.wrt if wrt is None and is_marked else wrt
+        self._target, wrt = unmarked(function, wrt)
         self.wrt = tuple(wrt) if type(wrt) is list else wrt
-        self.engine: str = function.engine if is_marked or type(function) is Derived else "auto"
-        self._target = function.function if is_marked else function
+        self.engine: str = function.engine if type(function) in (Differentiable, Derived) else "auto"
         known, key = _versions.get(code := code_of(function), dict), (compute, repr(self.wrt), self.engine)
         self._versions = known.get(key) or known.setdefault(key, Versions(compute, self.wrt, self.engine, code))
 

@@ -88,9 +88,15 @@ def differentiable(target: Any = None, /, *, wrt: Wrt = None, engine: str | None
         return target
     if not callable(target):
         raise bad_input(f"A {type(target).__name__} is not a function or a class.", "Give wrt= and engine= by keyword.")
-    if isinstance(target, Differentiable):
-        return Differentiable(target.function, target.wrt if wrt is None else wrt, engine or target.engine)
-    return Differentiable(target, wrt, engine or "auto")
+    usual = target.engine if isinstance(target, Differentiable) else "auto"
+    return Differentiable(*unmarked(target, wrt), engine or usual)
+
+
+def unmarked(f: Any, wrt: Wrt) -> tuple[Callable[..., Any], Wrt]:
+    """The function under any `@differentiable`, and the `wrt` that applies to it."""
+    if not callable(f):
+        raise bad_input(f"A {type(f).__name__} is not a function.", "Pass the function, then its arguments.")
+    return (f.function, f.wrt if wrt is None else wrt) if isinstance(f, Differentiable) else (f, wrt)
 
 
 def constant(x: Array) -> Array:

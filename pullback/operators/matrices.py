@@ -1,8 +1,7 @@
 """Jacobians and Hessians."""
 
-import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ..errors import bad_input
 from ..rules.op import Array, dtype_of, operand, shape_of
 from ..values.point import Linearization, Point, Wrt
-from ..values.tangents import real_size
+from ..values.tangents import real_size, spans_of
 from ..values.trees import tangent_from, tangent_leaves
 from .engines import Linearize, operate
 from .reverse import compute_gradient
@@ -25,7 +24,7 @@ def sizes_of(linear: Linearization, point: Point) -> tuple[int, int]:
     return sum(map(real_size, linear.outputs)), sum(map(real_size, point.leaves))
 
 
-def _require_room(rows: int, columns: int) -> None:
+def require_room(rows: int, columns: int) -> None:
     names = getattr(os, "sysconf_names", {})
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if "SC_PHYS_PAGES" in names else 2**36
     if 8 * rows * columns > memory:
@@ -33,10 +32,6 @@ def _require_room(rows: int, columns: int) -> None:
             f"A dense {rows} x {columns} matrix needs {8e-9 * rows * columns:,.0f} GB, more than this machine has.",
             "Use sparse=True, seed=, pb.hessian_vector_product or pb.value_with_pullback.",
         )
-
-
-def _spans(leaves: Sequence[Array]) -> list[slice]:
-    return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(map(real_size, leaves))])]
 
 
 def _block(part: Array, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -47,10 +42,10 @@ def _block(part: Array, shape: tuple[int, ...], dtype: Any) -> Array:
 def compute_jacobian(linearize: Linearize, point: Point, mode: str, seed: Array | None = None) -> Any:
     linear = linearize(point)
     rows, columns = sizes_of(linear, point)
-    outputs = [*zip(linear.outputs, _spans(linear.outputs))]
-    inputs = [*zip(point.leaves, _spans(point.leaves))]
+    outputs = [*zip(linear.outputs, spans_of(linear.outputs))]
+    inputs = [*zip(point.leaves, spans_of(point.leaves))]
     if seed is None:
-        _require_room(rows, columns)
+        require_room(rows, columns)
         matrix = linear.matrix(mode == "forward" or (mode == "auto" and columns <= rows), None)
         blocks = (
             point.tangent(
@@ -81,7 +76,7 @@ def gradient_at(linearize: Linearize, point: Point) -> Point:
 
 def compute_hessian(linearize: Linearize, point: Point) -> Any:
     size = sum(map(real_size, point.leaves))
-    _require_room(size, size)
+    require_room(size, size)
     return compute_jacobian(linearize, gradient_at(linearize, point), "forward")
 
 

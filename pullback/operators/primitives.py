@@ -77,7 +77,7 @@ class Primitive(Wraps, Composable):
 
     def _checked_pair(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Pullback]:
         """The rule's own pair, with the pullback's results checked."""
-        value, pullback = self._run(self.rule or self._rule_from_differential, args, kwargs)
+        value, pullback = self._run(self.rule or self._missing_rule, args, kwargs)
 
         def checked(cotangent: Any) -> Any:
             is_traced = top_trace(_real_leaves(cotangent)[1]) is not None
@@ -119,7 +119,7 @@ class Primitive(Wraps, Composable):
             return given
         return [given]
 
-    def _rule_from_differential(self, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
+    def _missing_rule(self, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
         raise self.error(
             f"{self.name} has a forward rule but no pullback.",
             f"Give it one with @pb.pullback_of({self.name}).",

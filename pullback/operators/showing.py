@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import bad_input
 from ..values.point import Wrt
-from .marking import Differentiable
+from .marking import unmarked
 
 
 class Source(str):
@@ -46,9 +46,7 @@ def source(
     options = {"wrt": wrt, "mode": mode, "form": form, "canonicalize": canonicalize, "reductions": reductions}
     if not args:
         return lambda *args, **kwargs: source(f, *args, **options, **kwargs)  # type: ignore[arg-type]
-    wrt, f = (f.wrt if wrt is None else wrt, f.function) if isinstance(f, Differentiable) else (wrt, f)
-    if not callable(f):
-        raise bad_input(f"A {type(f).__name__} is not a function.", "Pass the function, then its arguments.")
+    f, wrt = unmarked(f, wrt)
     from ..compiler.drafting import Writer
 
     writer = Writer(f, kwargs, wrt, mode == "forward", form == "pullback", canonicalize, reductions)

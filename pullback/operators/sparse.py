@@ -25,7 +25,7 @@ from ..values.point import Point, Wrt
 from ..values.tangents import real_size
 from .colouring import colour_hessian, colour_jacobian
 from .engines import Derived, Linearize, code_of, operate
-from .matrices import _require_room, gradient_at, sizes_of
+from .matrices import gradient_at, require_room, sizes_of
 
 MAX_PLANS = 8  # for each function
 ROUNDING = 256  # units in the last place by which the two sides of the check may differ
@@ -41,7 +41,7 @@ class Plan:
         self.pattern, self.noise = pattern, 0.0
         colouring = colour_hessian(pattern) if mode == "hessian" else colour_jacobian(pattern, mode)
         self.forward, size, width = colouring.forward, colouring.colours.size, colouring.count + 1
-        _require_room(max(pattern.shape), 2 * width)
+        require_room(max(pattern.shape), 2 * width)
         rng = np.random.default_rng(0)
         self.check = rng.uniform(1, 2, size) * rng.choice([-1, 1], size)
         seed = np.zeros((size, width))

@@ -1,6 +1,5 @@
 """Short text for values, arguments and operations."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from ..closures.stores import ASSIGN
 from ..rules.indexing import getitem
 from ..rules.op import Op
-from ..values.point import Point
+from ..values.point import POSITIONAL, Point, parameters_of
 from ..values.trees import LEAF, Structure
 from .passes import STORES
 
@@ -74,11 +73,7 @@ def formula(op: Op, operands: Sequence[str], params: Mapping[str, Any]) -> str:
 
 def input_names(point: Point) -> list[str]:
     """How the user would spell each leaf of the point: `x`, `spring.mass`, `weights['b'][0]`."""
-    try:
-        parameters = inspect.signature(point.function).parameters.values()
-        names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    except (TypeError, ValueError):  # a builtin that has no signature
-        names = []
+    names = [parameter.name for parameter in parameters_of(point.function) if parameter.kind in POSITIONAL]
     names += [f"args[{position}]" for position in range(len(point.args) - len(names))]
     roots = [names[slot] if isinstance(slot, int) else slot for slot in point.slots]
     return [path for root, child in zip(roots, point.structure.children) for path in _paths(child, root)]

@@ -16,10 +16,10 @@ from .tangents import as_real, real_structure
 from .trees import CONSTANT, LEAF, Structure, leaves_of, number_kind, structure_of, tangent_from, with_leaves
 
 Wrt = int | str | Sequence[int | str] | None
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # a builtin that has no signature
@@ -34,8 +34,7 @@ class Point:
             self.is_bare = len(args) == 1
             children = self._default_structures()
         else:
-            self.is_bare = not isinstance(wrt, tuple | list)
-            self.slots = [self._slot(name) for name in (wrt if isinstance(wrt, tuple | list) else [wrt])]
+            self._select(wrt)
             children = [real_structure(self[slot]) for slot in self.slots]
         self.selected = tuple(self[slot] for slot in self.slots)
         count = sum(child.leaf_count for child in children)
@@ -51,10 +50,14 @@ class Point:
         if not any(child.leaf_count for child in children) and not structure_of(self.kwargs).leaf_count:
             return [structure_of(arg, "iu") for arg in self.args]
         if any(number_kind(arg) in ("i", "u") for arg in self.args):
-            for i, (arg, parameter) in enumerate(zip(self.args, _parameters(self.function))):
+            for i, (arg, parameter) in enumerate(zip(self.args, parameters_of(self.function))):
                 if is_float_annotation(parameter.annotation) and number_kind(arg) in ("i", "u"):
                     children[i] = LEAF
         return children
+
+    def _select(self, wrt: Wrt) -> None:
+        self.is_bare = not isinstance(wrt, tuple | list)
+        self.slots = [self._slot(name) for name in (wrt if isinstance(wrt, tuple | list) else [wrt])]
 
     def _slot(self, name: Any) -> int | str:
         """Where the argument that `wrt` calls `name` is: its position, or its keyword."""
@@ -62,9 +65,9 @@ class Point:
             return name % len(self.args)
         if isinstance(name, str) and name in self.kwargs:
             return name
-        parameters = _parameters(self.function)
+        parameters = parameters_of(self.function)
         for position, parameter in enumerate(parameters):
-            is_positional = parameter.kind in _POSITIONAL
+            is_positional = parameter.kind in POSITIONAL
             if name == parameter.name or (type(name) is int and name == position and is_positional):
                 if is_positional and position < len(self.args):
                     return position
@@ -123,8 +126,7 @@ class Point:
     def narrowed(self, wrt: Wrt) -> tuple[Point, list[int]]:
         """This point with fewer arguments selected, and the positions of their leaves among this one's."""
         part = copy.copy(self)
-        part.is_bare = not isinstance(wrt, tuple | list)
-        part.slots = [part._slot(name) for name in (wrt if isinstance(wrt, tuple | list) else [wrt])]
+        part._select(wrt)
         if not set(part.slots) <= set(self.slots):
             raise bad_input(f"wrt={wrt!r} was not differentiated.", "Name it in the wrt of value_with_pullback too.")
         places = [*map(self.slots.index, part.slots)]

@@ -76,12 +76,16 @@ def real_size(leaf: Array) -> int:
     return np.size(leaf) * (2 if number_kind(leaf) == "c" else 1)
 
 
+def spans_of(leaves: Sequence[Array]) -> list[slice]:
+    """Where each leaf is in `joined(leaves)`."""
+    return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(map(real_size, leaves))])]
+
+
 def parted(vector: Array, likes: Sequence[Array]) -> list[Array]:
     """The inverse of `joined`."""
     parts = []
-    ends = itertools.pairwise([0, *itertools.accumulate(map(real_size, likes))])
-    for like, (start, stop) in zip(likes, ends):
-        part = vector[start:stop]
+    for like, span in zip(likes, spans_of(likes)):
+        part = vector[span]
         if number_kind(like) == "c":
             part = part[: np.size(like)] + 1j * part[np.size(like) :]
         parts.append(shaped_like(reshape(part, shape=shape_of(like)).copy(), like))
