@@ -23,7 +23,7 @@ from .effects import Deferred
 from .functions import Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects
-from .outside import Outsider, Sink, Table
+from .outside import Outsider, Sink
 from .sequences import StagedList, Turns, turns_of
 
 
@@ -75,8 +75,6 @@ class Builtins:
     def _len(self, value: Any) -> Any:
         if method := self.objects.special(value, "__len__"):
             return self.objects.call(method)
-        if type(value) is Table:
-            return value._read(".__len__()")
         if type(value) is Sink:
             raise CannotStage("A list outside is both appended to and read.")
         if type(value) is StagedArray and value.ndim:

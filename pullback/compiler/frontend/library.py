@@ -30,7 +30,7 @@ from .effects import Deferred
 from .functions import Function
 from .heap import MISSING, Region
 from .objects import Objects, is_staged
-from .outside import BoundOutside, CacheWrapper, Outsider, Sink, Table
+from .outside import BoundOutside, CacheWrapper, Outsider, Sink
 from .sequences import StagedList, Turns, turns_of
 from .solvers import SolverCall, is_callback
 
@@ -89,6 +89,8 @@ class Library:
         self.builtins = Builtins(objects)
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if (result := self.objects.call_on_data(function, args, kwargs)) is not NotImplemented:
+            return result
         if type(function) is BoundOutside:
             if not isinstance(function.owner, Outsider):
                 return self.objects.call(self.objects.attribute(function.owner, function.name), args, kwargs)
@@ -323,8 +325,6 @@ class Library:
             and hasattr(owner._real, "flush")
         ):
             return self.effects.call_method(owner, name, args, kwargs)
-        if type(owner) is Table and name == "to_numpy" and not is_staged((args, kwargs)):
-            return owner._read(f".to_numpy(*{owner._outside.constant(args)}, **{owner._outside.constant(kwargs)})")
         return owner._refuse()
 
     def _cached(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
