@@ -57,6 +57,11 @@ def by_rows(a):
     return sum(r.z * r.y for r in table.itertuples()) + sum(r["z"] ** 2 for _, r in table.iterrows())
 
 
+def evaluated(a):
+    least = 2
+    return a * TABLE.query("n > @least").x.sum() + TABLE.eval("y * @a + x").sum() * least
+
+
 ROWS = [
     table_row(lambda a, v: numbers(a * X + Y / a - v**Y, Y**a, v - X, X * v, -abs(a * X) % 3), positive(), positive(6)),
     table_row(lambda a, v: numbers(XY * a, v * XY, XY - v, np.exp(a * XY) / XY), positive(), normal(2)),
@@ -108,4 +113,14 @@ ROWS = [
     table_row(stored_cells, normal(), normal(4)),
     table_row(stored_elements, normal(), normal(6)),
     table_row(by_rows, normal()),
+    row(lambda v: [(v * X).corr(GAPPY), Y.cov(v * GAPPY, ddof=0), (v * Y).autocorr(2), X.corr(Y) * v], normal(6)),
+    row(lambda v: (v * X).cov(SHIFTED) * (v * X).corr(Y, "spearman"), normal(6)),
+    row(lambda v: numbers(TABLE.assign(x=v).corr(numeric_only=True), XY.assign(y=v).cov(ddof=0)), normal(6)),
+    row(lambda v: numbers(XY.assign(y=v * GAPPY).cov(min_periods=5)), normal(6)),
+    row(lambda v: [(v * X).skew(), (v * GAPPY).kurt(), *XY.mul(v, axis=0).kurtosis()], normal(6)),
+    row(lambda v: [(v * GAPPY).nlargest(2).to_numpy(), (v * X).nsmallest(3).to_numpy()], normal(6)),
+    row(
+        lambda v: numbers(TABLE.assign(v=v).nlargest(2, "v").v, TABLE.assign(v=v).nsmallest(2, ["n", "v"]).v), normal(6)
+    ),
+    row(evaluated, 0.4),
 ]

@@ -37,4 +37,11 @@ ROWS = [
     row(lambda x, by: ndimage.shift(x, by, mode="nearest"), normal(3, 4), uniform(0.2, 0.8, 2)),
     row(lambda x, m, b: ndimage.affine_transform(x, m, b, (2, 2), order=1), normal(4, 4), uniform(0.2, 0.8, 2, 2), 0.3),
     row(lambda x: ndimage.zoom(x, (1.5, 2)), normal(4, 3)),
+    row(lambda x: ndimage.generic_filter(x, np.std, (2, 3), mode="wrap"), normal(3, 4)),
+    row(lambda x: (ndimage.grey_erosion(x, (2, 3)), ndimage.grey_dilation(x, (2, 3), mode="nearest")), normal(3, 4)),
+    row(
+        lambda x, c: ndimage.grey_dilation(x, footprint=[[1, 1, 0], [0, 1, 0]], mode="constant", cval=c),
+        normal(3, 4),
+        0.3,
+    ),
 ]

@@ -70,8 +70,8 @@ def test_series_reaches_a_solver_s_callback_with_its_labels():
 @pytest.mark.parametrize(
     "f",
     [
-        lambda a: (a * X).skew(),
-        lambda a: (a * X).corr(X),
+        lambda a: (a * X).describe()["std"],
+        lambda a: (a * X).rolling(2).corr(X).sum(),
         lambda a: X.replace(1.0, a).sum(),
         lambda a: (a * X).rolling(2).skew().sum(),
         lambda a: (a * X).groupby(TABLE.kind).rolling(2).sum().sum(),

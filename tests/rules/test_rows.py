@@ -15,7 +15,7 @@ REFUSED = {
     "building": 2,
     "contractions": 1,
     "discrete": 2,
-    "pandas": 41,
+    "pandas": 49,
     "sampling": 5,
     "scipy_distribution_methods": 4,
     "scipy_interpolate": 15,

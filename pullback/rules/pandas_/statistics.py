@@ -58,10 +58,25 @@ def _moment(values: Array, ids: Any, count: int, name: str, ddof: int = 1, min_c
     return np.where(variance == 0, 0, np.sqrt(np.where(variance == 0, 1, variance)))  # a norm at 0 has gradient 0
 
 
+def _shape_statistic(values: Array, name: str) -> Array:
+    """The skewness or the excess kurtosis, corrected for bias."""
+    n, order = len(values), 3 if name == "skew" else 4
+    if n < order:
+        return values.dtype.type(np.nan)
+    if np.ptp(values_of(values)) == 0:
+        raise unsupported(f"{name} of equal values")
+    ratio = np.mean(((values - np.mean(values)) / np.std(values)) ** order)
+    if name == "skew":
+        return (n * (n - 1)) ** 0.5 / (n - 2) * ratio
+    return ((n * n - 1) * ratio - 3 * (n - 1) ** 2) / ((n - 2) * (n - 3))
+
+
 def reduced(data: Array, name: str, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any) -> Array:
     values = data[_counted(data, skipna)]
     if name in _MOMENTS:
         return _moment(values, np.zeros(len(values), np.intp), 1, name, ddof, min_count)[0]
+    if name in ("skew", "kurt"):
+        return _shape_statistic(values, name)
     if name not in (*_REDUCTIONS, "first", "last"):
         raise unsupported(name)
     if len(values) < max(min_count, name not in ("prod", "any", "all")):

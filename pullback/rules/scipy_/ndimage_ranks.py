@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..op import Array, Rule
+from ..op import Array, Rule, reach
+from ..shaping import cast
 from ..table import defines
-from .common import unsupported
+from .common import double, unsupported
 from .convolution import extended
 from .ndimage_linear import chosen_axes, delivered, each, image, margins, shifted
 
@@ -74,3 +75,29 @@ def rank_filter(input: Array, rank: int, *args: Any, **kwargs: Any) -> Array:
 def percentile_filter(input: Array, percentile: float, *args: Any, **kwargs: Any) -> Array:
     share = percentile + 100 * (percentile < 0)
     return _ranked(lambda count: min(int(count * share / 100), count - 1))(input, *args, **kwargs)
+
+
+@defines(ndimage.generic_filter)
+def generic_filter(input: Array, function: Rule, *args: Any, **kwargs: Any) -> Array:
+    def pick(windows: Array) -> Array:
+        rows = np.reshape(double(windows), (len(windows), -1)).T
+        return cast(
+            np.reshape(np.stack([reach(function)(row.copy()) for row in rows]), windows.shape[1:]), windows.dtype
+        )
+
+    return _filter_by(pick)(input, *args, **kwargs)
+
+
+@defines(ndimage.grey_erosion)
+def grey_erosion(
+    input: Array, size: Any = None, footprint: Any = None, *, mode: str = "reflect", cval: Array = 0.0
+) -> Array:
+    return _filter_by(lambda windows: np.min(windows, axis=0))(input, size, footprint, None, mode, cval)
+
+
+@defines(ndimage.grey_dilation)
+def grey_dilation(
+    input: Array, size: Any = None, footprint: Any = None, *, mode: str = "reflect", cval: Array = 0.0
+) -> Array:
+    """Its window is the mirror image of an erosion's."""
+    return -np.flip(grey_erosion(-np.flip(input), size, footprint, mode=mode, cval=-cval))

@@ -17,7 +17,7 @@ from .spatial_distance import minkowski
 class _Structure(Wrapper):
     """Around SciPy's own object, made from the values of the points."""
 
-    _discrete: tuple[str, ...]  # the members that have no derivative
+    _discrete: list[str]  # the members that have no derivative
 
     def __init__(self, plain: Any, points: Array) -> None:
         self._plain, self._points = plain, points
@@ -36,7 +36,7 @@ class _Structure(Wrapper):
 
 
 class Tree(_Structure):
-    _discrete = ("n", "m", "query_pairs", "query_ball_point", "query_ball_tree")
+    _discrete = "n m query_pairs query_ball_point query_ball_tree".split()
 
     def __init__(self, plain: Any, points: Array, box: Array) -> None:
         super().__init__(plain, points)
@@ -55,8 +55,7 @@ class Tree(_Structure):
 
 
 class Triangulation(_Structure):
-    _discrete = ("ndim", "npoints", "nsimplex", "simplices", "neighbors", "convex_hull", "find_simplex")
-    _discrete += ("vertex_neighbor_vertices",)
+    _discrete = "ndim npoints nsimplex simplices neighbors convex_hull find_simplex vertex_neighbor_vertices".split()
 
     @property
     def points(self) -> Array:
@@ -64,7 +63,7 @@ class Triangulation(_Structure):
 
 
 class Hull(Triangulation):
-    _discrete = ("ndim", "npoints", "nsimplex", "simplices", "neighbors", "vertices")
+    _discrete = "ndim npoints nsimplex simplices neighbors vertices".split()
 
     @property
     def volume(self) -> Array:
