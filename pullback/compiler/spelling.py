@@ -226,6 +226,8 @@ class Speller:
         if type(item) is not Span:
             return self.literal(item)
         start, count, step = item
+        if equal(count, 0):
+            return ":0"
         if step < 0:
             if step == -1 and equal(count, extent):
                 return "::-1"

@@ -153,15 +153,17 @@ class Comparison:
             self.require_close(f"{name}: derivative", found.slopes, expected.slopes, call, operator)
 
     def check_closures(self):
-        """Against plain Python, itself in forward mode, and finite differences."""
+        """Against plain Python, itself in forward mode, and finite differences. False if there is no derivative."""
         expected, pulled, pushed = (
             self.run(plain, None, 0),
             *(self.run(way, "closures", 0) for way in (reverse, forward)),
         )
+        if isinstance(pulled.error or pushed.error, pb.NotDifferentiableError) and self.is_chaotic(plain, 0):
+            return False  # the slopes overflow, and an error is the right answer
         self.require_same("closures reverse", pulled, expected, 0, reverse)
         self.require_same("closures forward", pushed, expected, 0, reverse)
         if expected.error or not np.isfinite(expected.value):
-            return
+            return True
         slope = flat(pulled.slopes) @ flat(directions(0, *self.module["LENGTHS"][0]))
         self.require_close("closures: the two modes", pushed.slopes, [slope], 0)
         ends = [[self.run(plain, None, 0, sign * step) for sign in (1, -1)] for step in (1e-5, 1e-6)]
@@ -170,6 +172,7 @@ class Comparison:
             is_smooth = distance([coarse], [fine]) < 1e-6
             if is_smooth and distance([slope], [fine]) > 1e-4:
                 raise Disagreement(f"closures: finite differences\n{slope} != {fine}")
+        return True
 
     def check_compiled(self, operator, engines, calls):
         for call in calls:
@@ -209,7 +212,8 @@ def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES, is_quick
     """Raises a Disagreement, or counts how each call on a compiled engine ended."""
     with loaded(text) as module:
         comparison = Comparison(text, module)
-        comparison.check_closures()
+        if not comparison.check_closures():
+            return Counter(["too chaotic to differentiate"])
         for operator in operators:
             calls = range(len(module["LENGTHS"]) if operator is reverse else 2)
             comparison.check_compiled(operator, engines, [1] if is_quick else calls)
