@@ -23,7 +23,8 @@ def _of_pairs(statistic: Rule, x: Array, y: Array, min_periods: int | None) -> A
 
 
 def _of_series(statistic: Rule, series: Any, other: Any, min_periods: int | None) -> Array:
-    return _of_pairs(statistic, *map(array_of, series.align(other, join="inner")), min_periods)
+    x, y = map(array_of, series.align(other, join="inner"))
+    return _of_pairs(statistic, x, y, min_periods)
 
 
 def _of_columns(statistic: Rule, frame: Any, min_periods: int | None) -> Any:
