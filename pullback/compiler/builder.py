@@ -43,6 +43,8 @@ class Scope:
 
 
 def _key(part: Any) -> Any:
+    if type(part) in (Var, int):
+        return part
     if type(part) in (tuple, Span):
         return tuple(map(_key, part))
     if isinstance(part, float | complex | np.generic | bool):

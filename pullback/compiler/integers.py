@@ -43,7 +43,7 @@ def equal(a: Atom, b: Atom) -> bool:
 
 
 def same_shape(a: tuple[Atom, ...], b: tuple[Atom, ...]) -> bool:
-    return len(a) == len(b) and all(map(equal, a, b))
+    return a == b or len(a) == len(b) and all(map(equal, a, b))
 
 
 def least(form: Affine) -> int | None:

@@ -107,21 +107,23 @@ ORDERED = frozenset({STORE, ADD, LOOP, IF, CHECK, KEEP, PUSH, POP, EFFECT, CELL,
 
 def type_of(atom: Atom) -> Type:
     if type(atom) is Var:
-        return Type(atom.shape, atom.dtype, atom.weak)
+        return tuple.__new__(Type, (atom.shape, atom.dtype, atom.weak))
     return Type((), dtype_of(atom), type(atom) in PYTHON_NUMBERS)
 
 
 def vars_in(tree: Any) -> list[Var]:
     if type(tree) is Var:
         return [tree]
-    return [var for part in tree for var in vars_in(part)] if isinstance(tree, tuple) else []
+    if not isinstance(tree, tuple):
+        return []
+    return [var for part in tree if type(part) is not int for var in vars_in(part)]
 
 
 def map_vars(function: Callable[[Var], Any], tree: Any) -> Any:
     if type(tree) is Var:
         return function(tree)
     if type(tree) in (tuple, Span):
-        return tuple.__new__(type(tree), [map_vars(function, part) for part in tree])
+        return tuple.__new__(type(tree), [part if type(part) is int else map_vars(function, part) for part in tree])
     return tree
 
 

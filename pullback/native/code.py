@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 import struct
+from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,6 +31,7 @@ def element_type(dtype: DType) -> str:
     return "i1" if dtype.kind == "b" else "i64" if dtype.kind == "O" else f"i{8 * dtype.itemsize}"
 
 
+@functools.cache
 def llvm_type(dtype: DType, lanes: int = 1) -> str:
     return element_type(dtype) if lanes == 1 else f"<{lanes} x {element_type(dtype)}>"
 
@@ -54,11 +57,11 @@ class Value(NamedTuple):
 
 def constant(number: Any, dtype: DType, lanes: int = 1) -> Value:
     if dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            text = f"0x{struct.unpack('<Q', struct.pack('<d', dtype.type(number)))[0]:016X}"
+        with np.errstate(over="ignore") if dtype != F64 else nullcontext():
+            text = "0x" + struct.pack(">d", dtype.type(number)).hex()
     else:
         text = ("true" if number else "false") if dtype.kind == "b" else str(int(number))
-    return Value(text, dtype) if lanes == 1 else vector([Value(text, dtype)] * lanes)
+    return Value(text, dtype) if lanes == 1 else Value(f"splat ({element_type(dtype)} {text})", dtype, lanes)
 
 
 def vector(constants: list[Value]) -> Value:
@@ -68,6 +71,8 @@ def vector(constants: list[Value]) -> Value:
 class Module:
     def __init__(self) -> None:
         self.parts: dict[str, str] = {}  # declarations and functions, by name
+        self.result_counts: dict[str, int] = {}  # of the elementary functions
+        self.copied_calls = 0  # of those that LLVM may copy into their callers
 
     def text(self) -> str:
         return "\n".join(self.parts.values())
@@ -82,6 +87,7 @@ class Code:
         self.lines: list[Any] = []
         self.count = 0
         self.faults: dict[Any, str] = {}  # the label that returns each fault's number, from one
+        self.known: ChainMap[Any, Any] = ChainMap()  # the results of calls that have surely run by now
 
     def fresh(self, prefix: str = "") -> str:
         self.count += 1
@@ -221,10 +227,17 @@ class Code:
             self.fail_if_raised(self.call("i32", "PyErr_CheckSignals"))
 
     @contextmanager
+    def skippable(self) -> Iterator[None]:
+        self.known = self.known.new_child()
+        yield
+        self.known = self.known.parents
+
+    @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
         then, done = self.fresh("then"), self.fresh("done")
         self.do(f"br {condition}, label %{then}, label %{done}{', !prof !0' * is_rare}\n{then}:")
-        yield
+        with self.skippable():
+            yield
         self.do(f"br label %{done}\n{done}:")
 
     @contextmanager
@@ -240,7 +253,8 @@ class Code:
             is_running = self.let(f"icmp ne i8 {self.load('i8', running)}, 0")
             goes_on = self.let(f"and i1 {goes_on}, {is_running}")
         self.do(f"br i1 {goes_on}, label %{body}, label %{done}\n{body}:")
-        yield index
+        with self.skippable():
+            yield index
         self.do(f"br label %{latch}\n{latch}:\n{following} = add nsw i64 {index}, {step}\nbr label %{head}\n{done}:")
 
     @contextmanager

@@ -27,6 +27,7 @@ CACHED = 1 << 14  # an array of no more elements stays in the cache, so keeping 
 MAX_STATEMENTS = 32
 MAX_EXPRESSION = 400
 _VIEWS = frozenset({getitem, ir.LOAD, shaping.broadcast, shaping.permute, shaping.reshape})
+_WRITES = (ir.STORE, ir.ADD)
 _IN_ORDER = frozenset({ir.EFFECT, ir.POP, RESERVE, ir.READER, ir.TAPE})
 _SCALAR_STEPS = frozenset({ir.CELL, ir.CHECK, ir.KEEP, ir.CONSTANT}) | _IN_ORDER - {ir.EFFECT}
 _shapes = Typer(lambda a, b: a, lambda a, b: a)
@@ -53,7 +54,7 @@ def is_reduction(instr: Instr) -> bool:
 
 
 def space_of(instr: Instr) -> Space:
-    if instr.op in (ir.STORE, ir.ADD):
+    if instr.op in _WRITES:
         return _shapes.indexed(instr.args[0].shape, instr.params["index"])
     return type_of(instr.args[0]).shape if instr.op in REDUCTIONS else instr.outs[0].shape
 
@@ -73,17 +74,18 @@ def _row_of(instr: Instr) -> int | None:
     return index[0] if len(index) > 1 and type(index[0]) is int and index[0] >= 0 and not has_arrays(index) else None
 
 
-def _array_reads(instr: Instr) -> list[Var]:
-    return [var for part in ir.walk([instr]) for var in part.reads() if var.shape]
-
-
 class Plan:
     def __init__(self, block: Block) -> None:
         self.block = block
-        self.lazy = {instr.outs[0]: instr for instr in block if is_expression(instr) and instr.outs[0].shape}
+        self.reads = {instr: [var for part in ir.walk([instr]) for var in part.reads()] for instr in block}
+        self.arrays = {instr: [var for var in reads if var.shape] for instr, reads in self.reads.items()}
+        self.expressions = {instr for instr in block if is_expression(instr)}
+        fused = (instr for instr in block if instr in self.expressions or is_reduction(instr) or instr.op in _WRITES)
+        self.spaces = {instr: space_of(instr) for instr in fused}
+        self.lazy = {instr.outs[0]: instr for instr in block if instr in self.expressions and instr.outs[0].shape}
         self.users: dict[Var, list[Instr]] = defaultdict(list)
         for instr in block:
-            for var in dict.fromkeys(_array_reads(instr)):
+            for var in dict.fromkeys(self.arrays[instr]):
                 self.users[var].append(instr)
         self._keep_what_needs_memory()
         self._keep_what_a_store_would_change()
@@ -107,20 +109,19 @@ class Plan:
         sizes: dict[Var, int] = {}
         padded: set[Var] = set()
         for instr in self.block:
-            is_fused = is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD)
-            if not is_fused:
-                for var in _array_reads(instr):
+            if instr not in self.spaces:
+                for var in self.arrays[instr]:
                     self._keep_source(var)
                 for part in ir.walk([instr]):
                     if part.op is shaping.reshape and not keeps_axes(part):
                         self.lazy.pop(part.args[0], None)
                 continue
-            space, source = space_of(instr), instr.args[0]
-            for var in _array_reads(instr):  # padding is written for a kernel's own loop variables
+            space, source = self.spaces[instr], instr.args[0]
+            for var in self.arrays[instr]:  # padding is written for a kernel's own loop variables
                 if var in padded and not self._is_aligned(instr, var):
                     self.lazy.pop(var, None)
             if self._is_lazy(instr) and (
-                instr.op is PAD or any(var in padded and var in self.lazy for var in _array_reads(instr))
+                instr.op is PAD or any(var in padded and var in self.lazy for var in self.arrays[instr])
             ):
                 padded.add(instr.outs[0])
             if instr.op is shaping.reshape and not keeps_axes(instr):
@@ -128,14 +129,14 @@ class Plan:
             elif instr.op is getitem and (has_arrays(instr.params["index"]) or not space):
                 self._keep_source(source)
             elif instr.op is not PAD and (not is_view(instr) or instr.op is shaping.broadcast):
-                for var in _array_reads(instr):  # an operand that is broadcast would be computed again and again
+                for var in self.arrays[instr]:  # an operand that is broadcast would be computed again and again
                     if len(var.shape) < len(space) or any(
                         equal(n, 1) > equal(m, 1) for n, m in zip(var.shape[::-1], space[::-1])
                     ):
                         self._keep_source(var)
             if self._is_lazy(instr):
                 out = instr.outs[0]
-                sizes[out] = 1 + sum(sizes[var] for var in _array_reads(instr) if var in self.lazy)
+                sizes[out] = 1 + sum(sizes[var] for var in self.arrays[instr] if var in self.lazy)
                 is_tiny = (static_size(out.shape) or TINY + 1) <= TINY and len(self.users[out]) > 1
                 if sizes[out] > MAX_EXPRESSION or (is_tiny and not is_view(instr)):
                     self.lazy.pop(out)
@@ -161,26 +162,24 @@ class Plan:
                 found: dict[Var, set[Any]] = defaultdict(set)
                 if instr.op is ir.LOAD:
                     found[instr.args[0]].add(instr.params["index"])
-                for var in _array_reads(instr):
+                for var in self.arrays[instr]:
                     for cell, indices in reading.get(var, {}).items():
                         found[cell] |= indices if self._is_aligned(instr, var) else {None}
                 if found:
                     reading[instr.outs[0]] = found
 
-    @staticmethod
-    def _is_aligned(user: Instr, var: Var) -> bool:
+    def _is_aligned(self, user: Instr, var: Var) -> bool:
         """Whether each element of `user`'s space reads the same element of `var`."""
         is_elementwise = (user.op not in _VIEWS and user.op is not PAD) or (
             user.op is ir.LOAD and not user.params["index"]
         )
-        return is_elementwise and var in user.args and same_shape(var.shape, space_of(user))
+        return is_elementwise and var in user.args and same_shape(var.shape, self.spaces[user])
 
     def _needs(self, instr: Instr, memo: dict[Var, dict[Var, bool]]) -> dict[Var, bool]:
         """The values and cells that an instruction reads through its lazy operands, and whether element by element."""
         found: dict[Var, bool] = {}
-        is_fused = not instr.blocks and (is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD))
-        for var in (var for part in ir.walk([instr]) for var in part.reads()):
-            is_aligned = is_fused and bool(var.shape) and self._is_aligned(instr, var)
+        for var in self.reads[instr]:
+            is_aligned = instr in self.spaces and bool(var.shape) and self._is_aligned(instr, var)
             for leaf, inner in (memo[var] if var in self.lazy else {var: True}).items():
                 found[leaf] = found.get(leaf, True) and is_aligned and inner
         return found
@@ -207,11 +206,10 @@ class Plan:
                 continue
             is_ordered = instr.op in _IN_ORDER or ir.is_impure(instr)
             self.needs[instr], written = needs, ir.written_cells(instr)
-            is_fused = is_expression(instr) or is_reduction(instr) or instr.op in (ir.STORE, ir.ADD)
-            space, row, reads = space_of(instr) if is_fused else None, _row_of(instr), needs
+            space, row, reads = self.spaces.get(instr), _row_of(instr), needs
             earliest = max([barrier, *(last_read[cell] for cell in written), *([ordered] if is_ordered else [])])
             joinable = earliest + 1
-            if instr.op in (ir.STORE, ir.ADD) and not instr.params["index"] and not is_ordered:
+            if instr.op in _WRITES and not instr.params["index"] and not is_ordered:
                 # It can overwrite each element in the very kernel that reads that element for the last time.
                 joinable = max(barrier + 1, earliest, last_stray_read[instr.args[0]] + 1)
             if row is not None and not self._reads_target(instr, memo):
@@ -231,7 +229,7 @@ class Plan:
             else:
                 at = self._kernel_for(instr, space, groups, joinable)
             self.group_of[instr] = at
-            ready.update((out, (at, bool(space) and is_expression(instr))) for out in instr.outs)
+            ready.update((out, (at, bool(space) and instr in self.expressions)) for out in instr.outs)
             ready.update((cell, (at, False)) for cell in written)
             for var, is_aligned in reads.items():
                 last_read[var] = max(last_read[var], at)
@@ -243,7 +241,7 @@ class Plan:
 
     @staticmethod
     def _kernel_for(instr: Instr, space: Space | None, groups: list[Group], first: int) -> int:
-        is_alone = space is None or (instr.op in (ir.STORE, ir.ADD) and has_arrays(instr.params["index"]))
+        is_alone = space is None or (instr.op in _WRITES and has_arrays(instr.params["index"]))
         for at in range(first, len(groups)) if not is_alone else ():
             other = groups[at]
             if other.space is not None and same_shape(other.space, space) and len(other.statements) < MAX_STATEMENTS:  # type: ignore[arg-type]
@@ -257,7 +255,7 @@ class Plan:
         contexts: dict[Var, set[Any]] = defaultdict(set)  # each kernel that computes the value, and by which views
         for instr in reversed(self.block):
             mine = contexts[instr.outs[0]] if self._is_lazy(instr) else {self.group_of[instr]}
-            for var in _array_reads(instr):
+            for var in self.arrays[instr]:
                 if var in self.lazy:
                     is_same = not self._is_lazy(instr) or self._is_aligned(instr, var)
                     contexts[var] |= {context if is_same else (context, instr) for context in [*mine][:4]}
@@ -265,9 +263,11 @@ class Plan:
         count = len(self.lazy)
         for var, instr in [*self.lazy.items()]:
             own = 0 if is_view(instr) else elements.cost_of(instr) if elements.is_native(instr) else 4
-            costs[var] = own + sum(costs[x] if x in self.lazy else 1 for x in set(_array_reads(instr)))
+            costs[var] = own + sum(costs[x] if x in self.lazy else 1 for x in set(self.arrays[instr]))
             users = self.users[var]
-            is_fork = len(users) > 1 or any(not self._is_aligned(user, var) for user in users if is_expression(user))
+            is_fork = len(users) > 1 or any(
+                not self._is_aligned(user, var) for user in users if user in self.expressions
+            )
             limit = 5 if (static_size(var.shape) or CACHED + 1) <= CACHED else 12
             if is_fork and not is_view(instr) and costs[var] * (len(contexts[var]) - 1) > limit:
                 del self.lazy[var]

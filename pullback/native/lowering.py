@@ -168,7 +168,8 @@ class Lowering:
             code.do(f"br {condition}, label %{labels[0]}, label %{labels[1]}")
             for label, block in zip(labels, instr.blocks):
                 code.do(f"{label}:")
-                self.block(block)
+                with code.skippable():
+                    self.block(block)
                 code.do(f"br label %{labels[2]}")
             code.do(f"{labels[2]}:")
         elif op in (ir.TAPE, ir.READER):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+_PASSES = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "aggressive_dce", "global_dead_code_eliminate")
 _FASTCALL = 0x80
 
 
@@ -30,15 +31,18 @@ def host() -> Target:
 
 
 def optimised(text: str, target: Target, context: Any = None) -> tuple[Any, Any]:
-    """The module and its target machine. Kernels are vectorised already, so only the clean-up passes run."""
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
+    """The module and its target machine.
+
+    The text is simplified and vectorised already. LLVM's usual passes would double the time to compile, for no gain.
+    """
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
     module = llvm.parse_assembly(text, context)
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.loop_interleaving = options.loop_unrolling = options.slp_vectorization = False
-    builder = llvm.create_pass_builder(machine, options)
-    (passes := builder.getModulePassManager()).run(module, builder)
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # llvmlite's `close` calls the empty `_dispose` of another base class, which would leak 100 kB for each program.
     llvm.NewPassManager._dispose(passes)
     passes.detach()

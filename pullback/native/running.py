@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,12 +21,11 @@ from .code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import expanded
 from .lowering import Lowering
-from .maths import VECTORISED
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 from .steps import EXPORT
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
-MOST_INLINED = 60  # elementary functions in one program; copying more would slow compiling more than it speeds running
+MOST_INLINED = 80  # elementary functions in one program; copying more would slow compiling more than it speeds running
 LARGE_OUTPUT = 4096  # a transposed output of more elements is left in Fortran order
 NOT_DENSE = "an input is not contiguous and aligned"
 _DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
@@ -98,8 +96,8 @@ def lowered(program: Program, width: int) -> Lowered:
         is_raised = fault is not None and fault[0] == PYTHON_RAISED
         code.do(f"ret ptr {'null' if is_raised else code.call('ptr', 'PyLong_FromLongLong', f'i64 {status}')}")
     text = f"{code.module.text()}\n{_HEADER} {{\nstart:\n{code.text()}\n}}\n{_METADATA}\n"
-    calls = len(re.findall(rf"call [^@]*@({'|'.join(VECTORISED)})_", text))
-    text += f"attributes #0 = {{ {'alwaysinline' if calls <= MOST_INLINED else 'noinline'} nounwind memory(none) }}\n"
+    copying = "alwaysinline" if code.module.copied_calls <= MOST_INLINED else "noinline"
+    text += f"attributes #0 = {{ {copying} nounwind memory(none) }}\n"
     return Lowered(text, lowering, [*code.faults], offsets)
 
 

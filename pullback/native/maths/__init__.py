@@ -20,6 +20,7 @@ class Function(NamedTuple):
     algorithm: Callable[..., Real]
     cost: int = 25  # roughly, in additions
     has_single: bool = False  # otherwise float32 is computed in doubles
+    shared: Callable[[Real], tuple[Real, ...]] | None = None  # a first step that other calls on the same number reuse
 
 
 VECTORISED = {
@@ -37,11 +38,11 @@ VECTORISED = {
     "arcsinh": Function(logarithmic.arcsinh, 50),
     "arccosh": Function(logarithmic.arccosh, 50),
     "arctanh": Function(logarithmic.arctanh, 40),
-    "pow": Function(logarithmic.power, 60),
+    "pow": Function(logarithmic.power, 60, shared=logarithmic.log_in_two_parts),
     "cbrt": Function(logarithmic.cbrt, 35),
     "hypot": Function(logarithmic.hypot),
-    "sin": Function(circular.sin, has_single=True),
-    "cos": Function(circular.cos, has_single=True),
+    "sin": Function(circular.sin, has_single=True, shared=circular.sine_and_cosine),
+    "cos": Function(circular.cos, has_single=True, shared=circular.sine_and_cosine),
     "tan": Function(circular.tan, 30),
     "arcsin": Function(circular.arcsin, 40),
     "arccos": Function(circular.arccos, 40),
@@ -64,5 +65,7 @@ VECTORISED = {
 
 def call(code: Code, name: str, *args: Value) -> Value:
     function, dtype = VECTORISED[name], args[0].dtype
-    operands = (Real(code, arg).to(dtype if function.has_single else F64) for arg in args)
-    return called(name, function.algorithm, *operands, may_copy=function.cost <= LONGEST_COPIED).to(dtype).value
+    operands = [Real(code, arg).to(dtype if function.has_single else F64) for arg in args]
+    if function.shared is not None:
+        operands += called(function.shared, operands[0], may_copy=True)
+    return called(function.algorithm, *operands, may_copy=function.cost <= LONGEST_COPIED)[0].to(dtype).value

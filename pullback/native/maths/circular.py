@@ -35,13 +35,18 @@ def _unless_far(result: Real, name: str, x: Real) -> Real:
     return result.unless_unusual(abs(x) > REDUCIBLE, name, x)
 
 
-def sin(x: Real) -> Real:
-    return _unless_far(_in_quadrant(*_quadrant_sine_cosine(x)).unless(x.equals(0.0), x), "sin", x)
-
-
-def cos(x: Real) -> Real:
+def sine_and_cosine(x: Real) -> tuple[Real, Real]:
+    """Of an angle that is reducible."""
     k, sine, cosine = _quadrant_sine_cosine(x)
-    return _unless_far(_in_quadrant(x.code.binary("add", k, 1), sine, cosine), "cos", x)
+    return _in_quadrant(k, sine, cosine), _in_quadrant(x.code.binary("add", k, 1), sine, cosine)
+
+
+def sin(x: Real, sine: Real, cosine: Real) -> Real:
+    return _unless_far(sine.unless(x.equals(0.0), x), "sin", x)
+
+
+def cos(x: Real, sine: Real, cosine: Real) -> Real:
+    return _unless_far(cosine, "cos", x)
 
 
 def tan(x: Real) -> Real:

@@ -1,6 +1,5 @@
 """The logarithms of the gamma and beta functions, and the first two derivatives of the former."""
 
-import functools
 import math
 
 from .circular import sine_and_cosine_of_half_turns
@@ -36,7 +35,7 @@ def betaln(a: Real, b: Real) -> Real:
     p, q = a.unless(b < a, b), b.unless(b < a, a)
     do_poles_cancel = _is_pole(p) & _is_pole(-q) & (p + q <= 0.0) & (p > -math.inf)
     p = p.unless(do_poles_cancel, 1.0 - p - q)
-    log_gamma = functools.partial(called, "gammaln", gammaln)
+    log_gamma = lambda x: called(gammaln, x, may_copy=False)[0]
     total, of_p = p + q, log_gamma(p)
 
     def asymptotic() -> Real:

@@ -98,8 +98,8 @@ def arctanh(x: Real) -> Real:
     return (log_of_sum(1.0, (size + size) / (1.0 - size)) * 0.5).with_sign_of(x)
 
 
-def power(x: Real, y: Real) -> Real:
-    """`exp(y log x)`, with the logarithm and the product each held as a sum of two doubles."""
+def log_in_two_parts(x: Real) -> tuple[Real, Real]:
+    """Of a positive normal number."""
     (k, f), ln2 = _exponent_and_excess(x), x.pick(LN2)
     reciprocal = 1.0 / (f + 2.0)
     s = f * reciprocal
@@ -109,8 +109,13 @@ def power(x: Real, y: Real) -> Real:
     rough = whole + s * 2.0
     tail = tail + (s * 2.0 - (rough - whole))
     high = rough + tail
+    return high, tail - (high - rough)
+
+
+def power(x: Real, y: Real, high: Real, low: Real) -> Real:
+    """`exp(y log x)`, with the logarithm and the product each held as a sum of two doubles."""
     product = y * high
-    error = y.times_plus(tail - (high - rough), y.exact_times_plus(high, -product))
+    error = y.times_plus(low, y.exact_times_plus(high, -product))
     is_usual = (x >= 2.0**-1022) & (x < math.inf) & (abs(y) <= 32.0) & (abs(product) <= 700.0)
     return exp(product, error).unless_unusual(~is_usual, "pow", x, y)
 

@@ -162,16 +162,28 @@ class Real:
         return total
 
 
-def called(name: str, algorithm: Callable[..., Real], *args: Real, may_copy: bool = False) -> Real:
+def called(algorithm: Callable[..., Any], *args: Real, may_copy: bool) -> list[Real]:
     """Each function is defined once for each type. The attributes #0 say whether LLVM copies it into its callers."""
     code, values = args[0].code, [arg.value for arg in args]
-    if (own := f"{name}_{values[0].suffix}") not in code.module.parts:
-        inner, parameters = Code(code.module), [value._replace(text=f"%x{i}") for i, value in enumerate(values)]
-        result = algorithm(*(Real(inner, parameter) for parameter in parameters)).value
+    own, module = f"{algorithm.__name__}_{values[0].suffix}", code.module
+    if own not in module.parts:
+        inner, parameters = Code(module), [value._replace(text=f"%x{i}") for i, value in enumerate(values)]
+        results = algorithm(*(Real(inner, parameter) for parameter in parameters))
+        results = results if type(results) is tuple else (results,)
+        whole, kind = "poison", f"[{len(results)} x {values[0].type}]"
+        for at, result in enumerate(results):
+            whole = inner.let(f"insertvalue {kind} {whole}, {result.value}, {at}")
         attributes = "#0" if may_copy else "noinline nounwind memory(none)"
-        header = f"define internal {result.type} @{own}({', '.join(map(str, parameters))}) {attributes} {WIDE}"
-        code.module.parts[own] = f"{header} {{\nstart:\n{inner.text()}\nret {result}\n}}"
-    return Real(code, values[0]._replace(text=code.call(values[0].type, own, *values)))
+        header = f"define internal {kind} @{own}({', '.join(map(str, parameters))}) {attributes} {WIDE}"
+        module.parts[own] = f"{header} {{\nstart:\n{inner.text()}\nret {kind} {whole}\n}}"
+        module.result_counts[own] = len(results)
+    if (key := (own, *values)) not in code.known:
+        kind = f"[{(count := module.result_counts[own])} x {values[0].type}]"
+        whole = code.call(kind, own, *values)
+        parts = (code.like(values[0], f"extractvalue {kind} {whole}, {at}") for at in range(count))
+        code.known[key] = [Real(code, part) for part in parts]
+        module.copied_calls += may_copy
+    return code.known[key]  # type: ignore[no-any-return]
 
 
 def by_lane(code: Code, name: str, *args: Value) -> Value:
