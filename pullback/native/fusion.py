@@ -265,9 +265,7 @@ class Plan:
             own = 0 if is_view(instr) else elements.cost_of(instr) if elements.is_native(instr) else 4
             costs[var] = own + sum(costs[x] if x in self.lazy else 1 for x in set(self.arrays[instr]))
             users = self.users[var]
-            is_fork = len(users) > 1 or any(
-                not self._is_aligned(user, var) for user in users if user in self.expressions
-            )
+            is_fork = len(users) > 1 or any(x in self.expressions and not self._is_aligned(x, var) for x in users)
             limit = 5 if (static_size(var.shape) or CACHED + 1) <= CACHED else 12
             if is_fork and not is_view(instr) and costs[var] * (len(contexts[var]) - 1) > limit:
                 del self.lazy[var]
