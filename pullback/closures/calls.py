@@ -112,7 +112,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
     library = _library_of(function)
     if definition is None and library in _TRANSPARENT and function not in _READ_MEMORY:
         return function  # type: ignore[no-any-return]
-    if library in _ONLY_SHOW:
+    if library in _ONLY_SHOW or str(getattr(function, "__module__", "")).startswith("numpy.testing"):
         return functools.partial(losses.showing, function)
     is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
     allocates = library == "numpy" and not owner and function in _ALLOCATORS

@@ -19,6 +19,7 @@ from . import hooks, keeping, shadows, stores, sweeps
 from .arguments import Twins
 from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
+from .varying import varying_entries
 from .windows import marked
 
 
@@ -172,6 +173,8 @@ class Recording:
             if sweeps.has_nan([*map(found.get, nodes)]):
                 self.was_careful = True
                 first, found = found, sweep_carefully(careful := sweeps.CarefulSweep(self.entries, seeds))
+                if sweeps.has_nan([*map(found.get, nodes)]) and (varying := varying_entries(self.entries)):
+                    found = sweep_carefully(careful := sweeps.CarefulSweep(self.entries, seeds, varying))
                 for node in found.keys() & first.keys() & set(nodes):  # the slope of an overflowed result stays inf
                     found[node] = np.where(np.isinf(first[node]), first[node], found[node])
                 culprit = next((node for node in nodes if sweeps.has_nan([found.get(node)])), None)

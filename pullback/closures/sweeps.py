@@ -21,7 +21,7 @@ from .tape import OUTLIVED, PART, Entry
 from .traced import plain
 
 Seeds = Iterable[tuple[int, Array]]
-_STRUCTURAL = frozenset({getitem, ASSIGN, ADD_AT, PART})
+STRUCTURAL = frozenset({getitem, ASSIGN, ADD_AT, PART})
 _FLOATS = (np.float64, float)
 
 
@@ -111,7 +111,7 @@ def backward(entries: list[Entry], seeds: Seeds) -> dict[int | None, Array]:
         if g is None:
             continue
         _, op, parents, args, params, y, _, _ = entry
-        if op in _STRUCTURAL:
+        if op in STRUCTURAL:
             cotangents.pull_in_place(entry, g)
         elif op.joint is not None:
             for parent, part in zip(parents, modes.pull(op, [p is not None for p in parents], g, y, args, params)):
@@ -140,9 +140,9 @@ def forward(entries: list[Entry], seeds: Seeds, transpose: modes.Transposer) -> 
     for entry in entries:
         node, op, parents, args, params, y, _, _ = entry
         if op is OUTLIVED:
-            tangents.values[node] = _probe(y, None)  # an error only if it reaches the result
+            tangents.values[node] = probe_of(y, None)  # an error only if it reaches the result
         elif any(parent in tangents.values for parent in parents):
-            if op in _STRUCTURAL:
+            if op in STRUCTURAL:
                 tangents.push_in_place(entry)
             else:
                 tangents.owned.difference_update(parents)
@@ -156,9 +156,9 @@ def forward(entries: list[Entry], seeds: Seeds, transpose: modes.Transposer) -> 
     return tangents.values
 
 
-def _probe(like: Any, live: modes.Mask) -> Any:
+def probe_of(like: Any, live: modes.Mask) -> Any:
     if isinstance(like, tuple | list):
-        return [None if part is None else _probe(part, None) for part in like]
+        return [None if part is None else probe_of(part, None) for part in like]
     return modes.probe(live, like)
 
 
@@ -174,11 +174,11 @@ def has_nan(value: Any) -> bool:
 
 
 class CarefulSweep:
-    def __init__(self, entries: list[Entry], seeds: Seeds) -> None:
+    def __init__(self, entries: list[Entry], seeds: Seeds, varying: dict[int, Array] | None = None) -> None:
         seeds = list(seeds)
-        self.entries = entries
+        self.entries, self.varying = entries, varying or {}  # outside its mask, a derivative is a structural zero
         self.derivatives = Channel(seeds)
-        self.probes = Channel((node, _probe(seed, plain(seed) != 0)) for node, seed in seeds)
+        self.probes = Channel((node, probe_of(seed, plain(seed) != 0)) for node, seed in seeds)
         self.origins: dict[int | None, Entry] = {}  # for each node whose derivative has a NaN, where that arose
 
     def origin(self, node: int | None) -> tuple[Site, str]:
@@ -189,8 +189,13 @@ class CarefulSweep:
 
     def _note(self, node: int | None, entry: Entry, sources: Iterable[int | None]) -> None:
         inherited = next((self.origins[source] for source in sources if source in self.origins), None)
-        if inherited is not None and entry[1] in _STRUCTURAL or has_nan(self.derivatives.values.get(node, 0.0)):
+        if inherited is not None and entry[1] in STRUCTURAL or has_nan(self.derivatives.values.get(node, 0.0)):
             self.origins.setdefault(node, inherited or entry)
+
+    def _where_varying(self, node: int, derivative: Array, live: modes.Mask) -> tuple[Array, modes.Mask]:
+        if (mask := self.varying.get(node)) is None:
+            return derivative, live
+        return np.where(mask, derivative, 0), mask if live is None else mask & live
 
     def backward(self) -> dict[int | None, Array]:
         for entry in reversed(self.entries):
@@ -198,18 +203,19 @@ class CarefulSweep:
             if (g := self.derivatives.values.pop(node, None)) is None:
                 continue
             probe = self.probes.values.pop(node)
-            if op in _STRUCTURAL:
+            if op in STRUCTURAL:
                 self.derivatives.pull_in_place(entry, g)
                 self.probes.pull_in_place(entry, probe)
                 self.origins.update({p: self.origins[node] for p in parents if p is not None and node in self.origins})
                 continue
-            if (live := _live(probe)) is not None and not np.any(live):
+            g, live = self._where_varying(node, g, _live(probe))
+            if live is not None and not np.any(live):
                 continue
             wanted = [parent is not None for parent in parents]
             for parent, pair in zip(parents, modes.pull_carefully(op, wanted, g, live, y, args, params)):
                 if pair is not None:
                     self.derivatives.add(parent, pair[0])
-                    self.probes.add(parent, _probe(plain(pair[0]), pair[1]))
+                    self.probes.add(parent, probe_of(plain(pair[0]), pair[1]))
                     self._note(parent, entry, [node] if node in self.origins and has_nan(g) else [])
         return self.derivatives.values
 
@@ -218,9 +224,9 @@ class CarefulSweep:
         for entry in self.entries:
             node, op, parents, args, params, y, _, _ = entry
             if op is OUTLIVED:
-                tangents[node], probes[node], self.origins[node] = _probe(y, None), _probe(y, None), entry
+                tangents[node], probes[node], self.origins[node] = probe_of(y, None), probe_of(y, None), entry
             elif any(parent in tangents for parent in parents):
-                if op in _STRUCTURAL:
+                if op in STRUCTURAL:
                     self.derivatives.push_in_place(entry)
                     self.probes.push_in_place(entry)
                 else:
@@ -228,6 +234,7 @@ class CarefulSweep:
                     pairs = [(tangents[p], _live(probes[p])) if p in tangents else None for p in parents]
                     t, live = modes.push_carefully(op, pairs, y, args, params, transpose)
                     if t is not None:
-                        tangents[node], probes[node] = t, _probe(plain(t), live)
+                        t, live = self._where_varying(node, t, live)
+                        tangents[node], probes[node] = t, probe_of(plain(t), live)
                 self._note(node, entry, parents)
         return tangents

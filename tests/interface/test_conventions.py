@@ -18,6 +18,9 @@ CASES = {
     "infinite slope": (lambda x: np.sum(np.sqrt(x)), [0, 4], [np.inf, 0.25]),
     "branch not taken": (lambda x: np.sum(np.where(x > 0, np.sqrt(x), 0)), [-1, 0, 4], [0, 0, 0.25]),
     "entry not read": (lambda x: np.log(x)[1], [0, 2], [0, 0.5]),
+    "constant zero factor": (lambda x: np.sum(np.sqrt(x * np.array([0.0, 4.0]))), [1, 1], [0, 1]),
+    "constant zero row": (lambda x: np.sum(np.sqrt(np.array([[0.0, 0.0], [1.0, 3.0]]) @ x)), [1, 1], [0.25, 0.75]),
+    "empty bin": (lambda x: np.sum(np.sqrt(np.bincount([0, 2], x) / np.sum(x))), [9, 16], [0.016 / 3, -0.003]),
     "overflow": (lambda x: np.sum(1 / (1 + np.exp(-x))), [-800, 0], [0, 0.25]),
     "overflowed result": (lambda x: np.sum(np.exp(x)), [800, 0], [np.inf, 1]),
     "infinite constant": (lambda x: np.sum(np.exp(-np.array([np.inf, 1.0]) * x)), [1, 0], [0, -1]),
@@ -52,3 +55,18 @@ def test_nan_of_a_finite_value_names_the_line_where_it_arose(on_engine, operator
 def test_infinity_from_a_pole_is_not_absorbed(on_engine, operator):
     with pytest.raises(pb.NotDifferentiableError, match="NaN"):
         operator(on_engine(lambda x: 1 / (1 + 1 / x)), np.float64(0))
+
+
+def test_a_zero_that_an_outer_differentiation_moves_is_not_constant():
+    with pytest.raises(pb.NotDifferentiableError, match="NaN"):
+        pb.gradient(lambda c: pb.gradient(lambda x: np.sqrt(x * c), 2.0), 0.0)
+
+
+def test_numpys_assertions_see_the_values():
+    def f(x):
+        assert_allclose(x.sum(), 2)
+        return x @ x
+
+    assert_allclose(pb.gradient(f, np.ones(2)), [2, 2])
+    with pytest.raises(AssertionError):
+        pb.gradient(f, np.ones(3))
