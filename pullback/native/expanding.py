@@ -85,7 +85,8 @@ class Expansion(Replay):
             if 4 * math.prod(window) < 3 * size:
                 return False
             whole = builder.coerce(value, Type(window, cell.dtype))
-            (value,) = builder.emit_opaque(PAD, (whole,), {"index": index}, [Type(cell.shape, cell.dtype)])
+            params = {"index": index, "shape": cell.shape}  # equal instructions are shared, whatever their types
+            (value,) = builder.emit_opaque(PAD, (whole,), params, [Type(cell.shape, cell.dtype)])
         self.pending[cell] = (
             builder.emit(OPERATORS["add"], (self.pending[cell], value)) if cell in self.pending else value
         )

@@ -158,3 +158,12 @@ def test_file_edited_after_import_is_never_compiled_in_place_of_the_function(mod
     assert {pb.gradient(other.cold, 1.0) for _ in range(1100)} == {3}  # enough for "auto" to try compiling
     with pytest.raises(pb.CompileError, match="was changed after it ran"):
         pb.gradient(pb.differentiable(other.cold, engine="native"), 1.0)
+
+
+def test_one_cotangent_is_added_into_arrays_of_two_shapes():
+    def f(a, b):
+        return np.sum(np.sin(a[:8, :8] + b[:8, :8] + a[1:9, :8] * b[:8, 1:9]))
+
+    a, b = np.random.default_rng(0).normal(size=(10, 8)), np.random.default_rng(1).normal(size=(8, 10))
+    for found, expected in zip(pb.gradient(pb.differentiable(f, engine="native"), a, b), pb.gradient(f, a, b)):
+        np.testing.assert_allclose(found, expected)
