@@ -48,6 +48,7 @@ class Staging(Trace):
         self.arrays = Arrays(self)
         self.examples = Examples(self.builder)
         self.call: Callable[..., Any] = lambda function, args, kwargs: function(*args, **kwargs)
+        self.draw: Any = None  # (generator, method's name, args, kwargs) -> a draw at run time
         self.linearize: Any = None  # how an operator that is called inside the staged code gets its Linearization
         self.make_runner: Any = None  # how a solver's callback is compiled
         self.loops: list[tuple[int, Any]] = []  # the depth and the region of each loop that is being staged
@@ -145,6 +146,8 @@ class Staging(Trace):
             return type_of(example)
         if type(example) is np.ndarray and example.dtype.kind in NUMERIC:
             return Type(tuple(symbolic.get(n, n) for n in example.shape), example.dtype)
+        if isinstance(example, np.ndarray) and example.dtype.kind in NUMERIC:
+            raise CannotStage(f"A {type(example).__name__} is computed from values that are known only at run time.")
         return Type((), ir.OBJECT, True)
 
     def nonzero(self, mask: Atom) -> list[Atom]:
@@ -175,8 +178,8 @@ class Staging(Trace):
 
     def call_at_run_time(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any], form: Any) -> Any:
         """A library function that has no rule, as one operation on the numbers and arrays in its arguments."""
-        if isinstance(getattr(function, "__self__", None), np.random.Generator | np.random.RandomState):
-            raise CannotStage("Random numbers are drawn with parameters that are known only at run time.")
+        if isinstance(rng := getattr(function, "__self__", None), np.random.Generator | np.random.RandomState):
+            return self.draw(rng, function.__name__, args, kwargs)
         leaves: list[Atom] = []
 
         def template(value: Any) -> Any:

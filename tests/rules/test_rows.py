@@ -16,14 +16,11 @@ REFUSED = {
     "contractions": 1,
     "discrete": 2,
     "pandas": 49,
-    "sampling": 5,
-    "scipy_distribution_methods": 4,
-    "scipy_interpolate": 15,
+    "sampling": 1,
     "scipy_sparse": 24,
-    "scipy_spatial": 11,
-    "scipy_stats": 8,
+    "scipy_spatial": 8,
     "solvers": 4,
-    "standard_library": 2,
+    "standard_library": 1,
 }
 
 each_row = pytest.mark.parametrize("row", all_rows(), ids=lambda row: row.name)

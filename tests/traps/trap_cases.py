@@ -572,3 +572,16 @@ def einsum_diagonal_is_a_view(x):
     y = x.copy()
     np.einsum("ii->i", y)[:] *= 5.0
     return y.sum()
+
+
+@case(at=np.array([0.0, 1.0]), want=[0.0, 1.0], kind="masked", may_refuse=True)
+def masked_array_drops_invalid(x):
+    """A masked array hides the bad entry in a subclass."""
+    return np.ma.masked_invalid(np.log(x)).sum()
+
+
+@case(at=np.array([0.5, 0.25]), want=[2.0, 0.0], kind="masked")
+def log_of_impossible_transition(x):
+    """A zero probability becomes minus infinity, which logaddexp then ignores."""
+    logs = np.log(x * np.array([1.0, 0.0]))
+    return np.logaddexp(logs[0], logs[1])

@@ -23,7 +23,8 @@ from .effects import Deferred
 from .functions import Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects
-from .outside import Outsider, Sink
+from .outside import Sink
+from .outsiders import Outsider, Records
 from .sequences import StagedList, Turns, turns_of
 
 
@@ -60,6 +61,8 @@ class Builtins:
             bisect.bisect_left: lambda items, x: self._bisect(items, x, "left"),
             bisect.bisect_right: lambda items, x: self._bisect(items, x, "right"),
             operator.getitem: objects.item,
+            operator.attrgetter: self._attrgetter,
+            vars: lambda owner: objects.attribute(owner, "__dict__"),
             print: functools.partial(self.effects.show, "print", print),
             warnings.warn: self._warn,
         }
@@ -75,6 +78,8 @@ class Builtins:
     def _len(self, value: Any) -> Any:
         if method := self.objects.special(value, "__len__"):
             return self.objects.call(method)
+        if type(value) is Records:
+            return value.shape[0]
         if type(value) is Sink:
             raise CannotStage("A list outside is both appended to and read.")
         if type(value) is StagedArray and value.ndim:
@@ -206,6 +211,13 @@ class Builtins:
             if not default:
                 raise
             return default[0]
+
+    def _attrgetter(self, *paths: str) -> Callable[[Any], Any]:
+        def get(owner: Any) -> Any:
+            found = tuple(functools.reduce(self.objects.attribute, path.split("."), owner) for path in paths)
+            return found if len(found) > 1 else found[0]
+
+        return get
 
     def _bisect(self, items: Any, x: Any, side: Any) -> Any:
         position = scalars.to_int(np.searchsorted(self.trace.hold(operand(items)), x, side))

@@ -250,9 +250,14 @@ class Evaluator(Expressions):
 
     def _do_Delete(self, node: ast.Delete, frame: Frame) -> None:
         for target in node.targets:
-            if not isinstance(target, ast.Name) or target.id not in frame.locals:
-                raise CannotStage("Deleting anything but a local variable cannot be compiled.")
-            self._set(frame, target.id, MISSING)
+            if isinstance(target, ast.Name) and target.id in frame.locals:
+                self._set(frame, target.id, MISSING)
+            elif isinstance(target, ast.Subscript):
+                self.call(
+                    self.attribute(self.value(target.value, frame), "__delitem__"), [self.value(target.slice, frame)]
+                )
+            else:
+                raise CannotStage("Deleting anything but a local variable or an item cannot be compiled.")
 
     def _do_Return(self, node: ast.Return, frame: Frame) -> None:
         self._set(frame, RESULT, node.value and self.value(node.value, frame))

@@ -22,7 +22,7 @@ from .effects import Deferred
 from .functions import Frame, Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects, is_staged
-from .outside import Outsider
+from .outsiders import Outsider
 
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import functools
+import heapq
 import inspect
 import itertools
 import logging
@@ -16,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from ...closures.calls import CONTEXT_MANAGER
-from ...errors import name_of
+from ...errors import NotDifferentiableError, name_of
 from ...rules.op import Op, Tracer, Wrapper, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
@@ -28,9 +30,10 @@ from .builtins_ import Builtins
 from .context import Restart
 from .effects import Deferred
 from .functions import Function
-from .heap import MISSING, Region
+from .heap import MISSING
 from .objects import Objects, is_staged
-from .outside import BoundOutside, CacheWrapper, Outsider, Sink
+from .outside import BoundOutside, CacheWrapper, Sink
+from .outsiders import Foreign, Outsider
 from .sequences import StagedList, Turns, turns_of
 from .solvers import SolverCall, is_callback
 
@@ -39,9 +42,19 @@ _PURE_BUILTINS = frozenset(
     "list map next object ord pow range reversed round set slice sorted str repr format tuple zip staticmethod "
     "classmethod property".split()
 )
-_PURE_MODULES = frozenset({"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types"})
+_PURE_MODULES = frozenset(
+    {"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types", "re", "fractions"}
+)
 _PURE_ELSEWHERE = frozenset(
-    "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest".split()
+    "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest "
+    "cache lru_cache decorating_function".split()
+)
+_CHANGE_A_LIST: tuple[Any, ...] = (
+    heapq.heapify,
+    heapq.heappush,
+    heapq.heappop,
+    bisect.insort_left,
+    bisect.insort_right,
 )
 _IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
 _SAMPLERS = ("scipy.stats._qmc", "scipy.stats._sampling", "scipy.stats._unuran")
@@ -55,6 +68,7 @@ _TAKE_A_FUNCTION: tuple[Any, ...] = (
     itertools.dropwhile,
 )
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
+_READ_THE_CLOCK = frozenset("now utcnow today astimezone timestamp fromtimestamp".split())  # or the local zone
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
 _Random = np.random.Generator | np.random.RandomState
 
@@ -69,14 +83,18 @@ def _is_impure(function: Any, definition: Definition | None, args: Any, kwargs: 
         return False  # a generator made inside the function
     if module.startswith("numpy.random"):
         return all(seed is None for seed in (*args, *kwargs.values()))
+    if module == "numpy" and any(type(arg) is str and arg.lower() in ("now", "today") for arg in args):
+        return True
     if module.startswith(_SAMPLERS):
         return True
     if module.startswith("scipy") and inspect.isroutine(function):
         code = getattr(inspect.unwrap(function), "__code__", None)
+        if name == "rvs":
+            return type(kwargs.get("random_state")) is not int
         return (
-            name == "rvs"
-            or module.startswith("scipy.io")
+            module.startswith("scipy.io")
             or not _RANDOMNESS.isdisjoint(code.co_varnames if code else ())
+            and not (definition and is_staged(args))  # a definition takes no keyword that asks for resampling
         )
     return definition is None and name.startswith(_IMPURE_NUMPY) and name not in ("setdiff1d", "setxor1d")
 
@@ -87,6 +105,7 @@ class Library:
         self.effects = objects.effects
         self.generators: dict[int, Any] = {}
         self.builtins = Builtins(objects)
+        self.trace.draw = self.draw
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if (result := self.objects.call_on_data(function, args, kwargs)) is not NotImplemented:
@@ -95,6 +114,8 @@ class Library:
             if not isinstance(function.owner, Outsider):
                 return self.objects.call(self.objects.attribute(function.owner, function.name), args, kwargs)
             return self._outside_method(function.owner, function.name, args, kwargs)
+        if type(function) is Foreign:
+            return self._outside_method(function, "__call__", args, kwargs)
         if type(function).__hash__ is not None and function in self.builtins.table:
             return self.builtins.table[function](*args, **kwargs)
         if (
@@ -137,8 +158,13 @@ class Library:
             return Deferred(function, *args)
         if library in ("numpy", "scipy", "math", "cmath") or definition is not None:
             return self._numerical(function, definition, args, kwargs)
-        is_pure = library in _PURE_MODULES or (
-            library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type))
+        if function in _CHANGE_A_LIST and type(args[0]) is list:
+            self.objects.require_changeable(args[0], f"A list is changed by {name}")
+            return self.objects.current(self._natively(function, args, kwargs))
+        is_pure = (
+            library in _PURE_MODULES
+            or (library == "datetime" and name not in _READ_THE_CLOCK)
+            or (library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type)))
         )
         if not (
             is_pure
@@ -187,7 +213,8 @@ class Library:
     def _deep(self, value: Any) -> Any:
         value = self.objects.current(value) if type(value) is list else value
         if type(value) is Turns or (
-            type(value).__name__ in ("generator", "map", "zip") and not isinstance(value, Tracer)
+            type(value).__name__ in ("generator", "map", "zip", "dict_values", "odict_values")
+            and not isinstance(value, Tracer)
         ):
             return [*self.objects.iterate(value)]
         if type(value) is StagedList:
@@ -231,7 +258,11 @@ class Library:
                 )
             )
         if definition is not None:
-            return self.objects.adopted(definition(*owner, *args, **kwargs))
+            try:
+                return self.objects.adopted(definition(*owner, *args, **kwargs))
+            except NotDifferentiableError:  # a case without a rule does no harm if nothing in it is differentiated
+                if owner or definition.always or has_callback or isinstance(function, type):
+                    raise
         if isinstance(function, type):
             return self.objects.adopted(function(*self.objects.known(args), **self.objects.known(kwargs)))
         return self.objects.adopted(self.trace.call_at_run_time(function, args, kwargs, "general"))
@@ -265,36 +296,58 @@ class Library:
         if isinstance(owner, logging.Logger) and name in _LOG_METHODS:
             return self.effects.show(name, method, *args, **kwargs)
         if isinstance(owner, _Random):
-            if id(owner) not in self.heap.births:  # NumPy's global generator
-                return self.effects.draw(
-                    self.effects.generator(self.objects.outside.constant(owner)), name, args, kwargs
-                )
-            regions = self.heap.younger_regions(owner)
-            if id(owner) in self.generators or (regions and not is_staged((args, kwargs))):
-                return self.effects.draw(self._at_run_time(owner, regions), name, args, kwargs)
-            self.heap.require_young(owner, "Random numbers are drawn")
-            if name == "shuffle" and type(args[0]) is not StagedArray:
-                raise CannotStage("A list is shuffled.")
+            return self._random(owner, name, args, kwargs)
         if isinstance(owner, str) and is_staged((args, kwargs)):
             return Deferred(method, *args, **kwargs)
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS and is_staged((args, kwargs)):
             return self.objects.adopted(METHODS[name](owner, *args, **kwargs))
         library = type(owner).__module__.partition(".")[0]
+        if definition := definition_of(getattr(method, "__func__", None)):
+            return self._numerical(method, definition, args, kwargs, (owner,))
         if library in ("numpy", "scipy"):
             return self._numerical(method, method_definition(owner, name), args, kwargs, (owner,))
         if not (
             isinstance(owner, str | tuple | int | float | complex | Wrapper | range)
             or library == "pullback"
             or name == "__init__"
+            or library in ("re", "fractions")
+            or library == "datetime"
+            and name not in _READ_THE_CLOCK
         ):
             raise CannotStage(f"The method {name} of a {type(owner).__name__} may have side effects.")
         return self._natively(method, args, kwargs)
 
-    def _at_run_time(self, rng: Any, regions: list[Region]) -> Any:
-        """For a generator made in the function and drawn from in a loop, each call starts from a copy."""
+    def _random(self, rng: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if name == "shuffle" and type(args[0]) is not StagedArray:
+            raise CannotStage("A list is shuffled.")
+        definition, is_known = method_definition(rng, name), not is_staged((args, kwargs))
+        if (
+            is_known
+            and id(rng) in self.heap.births
+            and not (id(rng) in self.generators or self.heap.younger_regions(rng))
+        ):
+            return self._numerical(getattr(rng, name), definition, args, kwargs, (rng,))
+        if definition is None or is_known and name != "shuffle":
+            return self.draw(rng, name, args, kwargs)
+        args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+        return self.objects.adopted(definition(rng, *args, **kwargs))
+
+    def draw(self, rng: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        outside = self.objects.outside
+        if id(rng) in self.heap.births:
+            handle = self._at_run_time(rng)
+        else:  # from outside, or NumPy's global one
+            handle = self.effects.generator(
+                outside.seen[id(rng)][0] if id(rng) in outside.seen else outside.constant(rng)
+            )
+        return self.effects.draw(handle, name, args, kwargs)
+
+    def _at_run_time(self, rng: Any) -> Any:
+        """For a generator made in the function, each call starts from a copy."""
         if id(rng) not in self.generators:
             start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure")
-            (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=regions[0].depth - 1)
+            depth = next((region.depth - 1 for region in self.heap.younger_regions(rng)), None)
+            (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=depth)
             self.generators[id(rng)] = self.trace.wrap(handle)
         return self.generators[id(rng)]
 
@@ -317,7 +370,12 @@ class Library:
 
     def _outside_method(self, owner: Outsider, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(owner._real, _Random):
-            return self.effects.draw(self.effects.generator(owner._name), name, args, kwargs)
+            return self._random(owner._real, name, args, kwargs)
+        if type(owner) is Foreign:
+            if definition := method_definition(owner._real, name):
+                args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+                return self.objects.adopted(definition(owner, *args, **kwargs))
+            return owner._call(name, *args, **kwargs)
         if (
             type(owner) is Sink
             and name in ("append", "extend")
@@ -328,6 +386,9 @@ class Library:
         return owner._refuse()
 
     def _cached(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if id(function) in self.heap.births:  # made inside the function, so it starts empty at every call
+            self.heap.require_young(function, "A cache is used")
+            return self._natively(function, args, kwargs)
         outside = self.objects.outside
         name = outside.constant(function)
         if is_staged((args, kwargs)):

@@ -25,8 +25,9 @@ from .context import Context
 from .effects import Deferred, Effects
 from .functions import Function, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
-from .outside import BoundOutside, Module, Namespace, Outside, Outsider, Table
-from .sequences import StagedList, Turns, is_table, table_of
+from .outside import BoundOutside, Module, Namespace, Outside, Table
+from .outsiders import Foreign, Outsider, Records
+from .sequences import StagedList, Turns, is_mixed_numbers, is_table, table_of
 
 ATTRIBUTES = "{}.{}"
 
@@ -178,6 +179,8 @@ class Objects:
             found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
         elif type(owner) is Table and (name in ("values", "shape") or not hasattr(type(owner._real), name)):
             found = owner._read(f".{name}")
+        elif type(owner) is Records or type(owner) is Foreign and not callable(getattr(type(owner._real), name, None)):
+            found = getattr(owner, name)
         elif isinstance(owner, Outsider):
             found = BoundOutside(owner, name) if callable(getattr(owner._real, name, None)) else owner._refuse()
         elif type(owner) is super:
@@ -252,8 +255,17 @@ class Objects:
     def item(self, container: Any, index: Any) -> Any:
         if method := self.special(container, "__getitem__"):
             return self.call(method, [index])
-        if type(container) in (list, tuple) and isinstance(index, Staged) and is_staged(index) and is_table(container):
+        if (
+            type(container) in (list, tuple)
+            and isinstance(index, Staged)
+            and is_staged(index)
+            and (is_table(container) or is_mixed_numbers(container))
+        ):
             container = table_of(self.context, container)
+        elif type(container) is dict and self._is_numbered_table(container, index):
+            matches = np.array([*container]) == index
+            self.trace.builder.check(self.trace.atom(np.any(matches)), "a key is missing")
+            container, index = table_of(self.context, [*container.values()]), np.argmax(matches)
         elif type(container).__module__.startswith("numpy") and (
             definition := method_definition(container, "__getitem__")
         ):
@@ -265,6 +277,16 @@ class Objects:
         value = container[index.now() if type(index) is Deferred else index]
         return self.current(
             self.heap.born(value, deeply=True) if type(index) is slice or type(container) is defaultdict else value
+        )
+
+    def _is_numbered_table(self, items: dict[Any, Any], key: Any) -> bool:
+        """Whether a loop looks numbers up by an integer that changes from turn to turn."""
+        is_varying = isinstance(key, Staged) and not key.shape and self.trace.varying_in(self.trace.atom(key))
+        return (
+            bool(is_varying)
+            and all(type(each) is int and abs(each) < 2**53 for each in items)
+            and all(isinstance(value, float | int) for value in items.values())
+            and (is_table([*items.values()]) or is_mixed_numbers([*items.values()]))
         )
 
     def set_item(self, container: Any, index: Any, value: Any) -> None:

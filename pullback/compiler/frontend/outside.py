@@ -7,6 +7,7 @@ guard, a generated Python function, checks that it is still the same.
 from __future__ import annotations
 
 import copy
+import datetime
 import functools
 import inspect
 import logging
@@ -29,6 +30,7 @@ from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
 from .heap import MISSING, Variables, is_users
+from .outsiders import Foreign, Outsider, Records
 from .sequences import StagedList
 
 LONG_LIST = 32  # a longer list of numbers is one input, not one for each
@@ -36,8 +38,9 @@ MAX_VALUES = 20_000
 VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than this is read at run time
 CacheWrapper = type(functools.lru_cache(lambda: None))
 # Their objects are plain Python, and the rules of their methods read only the attributes.
-_MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.interpolate", "scipy.stats._distn_infrastructure")
+_MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.stats._distn_infrastructure")
 _SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
+_TIMES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def _is_plain_key(key: Any) -> bool:
@@ -45,21 +48,6 @@ def _is_plain_key(key: Any) -> bool:
     if isinstance(key, tuple | frozenset):
         return all(map(_is_plain_key, key))
     return isinstance(key, type | Enum) or not (is_users(key) or type(key) in (FunctionType, MethodType))
-
-
-class Outsider:
-    """An object that is not mirrored. Only the few things that the evaluator knows to be safe are done with it."""
-
-    def __init__(self, real: Any, name: str) -> None:
-        self._real, self._name = real, name
-
-    def _refuse(self, *args: Any) -> Any:
-        raise CannotStage(f"A {type(self._real).__name__} from outside the function is used, which cannot be compiled.")
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name) if name.startswith("__") else self._refuse()
-
-    __bool__ = __len__ = __iter__ = __getitem__ = __array__ = __eq__ = __hash__ = __call__ = __repr__ = _refuse
 
 
 class Namespace(Outsider):
@@ -176,6 +164,9 @@ class Outside:
                 else f"type({name}) is {self.constant(kind)} and {name} == {self.constant(value)}"
             )
             return value
+        if kind in _TIMES:  # equal ones may differ in their units or zones
+            self.require(f"type({name}) is {self.constant(kind)} and repr({name}) == {repr(value)!r}")
+            return value
         if kind in NUMBERS:
             return self._number(value, name)
         if id(value) in self.seen and kind is not tuple:
@@ -216,9 +207,10 @@ class Outside:
             swapped = self.load(f"{name}.astype({self.constant(value.dtype.newbyteorder())})")
             return self.trace.arrays.freeze(swapped, "A byte-swapped array is written.")
         if value.dtype.kind not in "biufc":
-            if value.dtype.kind not in "US":
-                return Outsider(value, name)
-            self.require(f"np.array_equal({name}, {self.constant(value.copy())})")
+            is_text = value.dtype == object and all(type(item) is str for item in value.flat)
+            if value.dtype.kind not in "USMm" and not is_text:
+                return Records(value, name, self) if value.dtype.names else Outsider(value, name)
+            self.require(f"np.array_equal({name}, {self.constant(value.copy())}, {value.dtype.kind in 'Mm'})")
             return np.broadcast_to(value.copy(), value.shape)
         may_move = self.context.decisions.extents_move
         moving = [
@@ -258,7 +250,7 @@ class Outside:
     def _object(self, value: Any, name: str) -> Any:
         kind = type(value)
         self.context.watch.over(value if issubclass(kind, type) else kind)
-        if kind in (np.ndarray, np.memmap):
+        if kind in (np.ndarray, np.memmap, np.recarray):
             return self._array(value, name)
         if isinstance(value, ModuleType) and not is_opaque(value.__name__):
             self.require(f"type({name}) is {self.constant(kind)}")
@@ -290,6 +282,11 @@ class Outside:
             return self._sequence(value, name)
         if kind in (dict, OrderedDict, defaultdict) and all(map(_is_plain_key, value)):
             return self._filled(value, name, self._remember(value, name, copy.copy(value)), name)
+        if kind is set and all(map(_is_plain_key, value)) and [*(mirrored := value.copy())] == [*value]:
+            self.require(f"[*{name}] == {self.constant([*value])}")
+            return mirrored
+        if Foreign._takes(kind):
+            return Foreign(value, name, self)
         if kind is slice:
             return slice(*(self.load(f"{name}.{part}") for part in ("start", "stop", "step")))
         if self._is_plain_object(value):

@@ -223,6 +223,11 @@ def is_table(items: Any) -> bool:
     )
 
 
+def is_mixed_numbers(items: Any) -> bool:
+    """Whether a list is like `[0, 0.5, 1]`. Its integers may stand as floats, as they do where two branches meet."""
+    return bool(items) and all(isinstance(x, float) or type(x) is int and abs(x) <= 2**53 for x in items)
+
+
 def _static(extent: Any) -> Any:
     return extent._read() if isinstance(extent, Staged) else extent
 
