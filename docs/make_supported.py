@@ -161,7 +161,7 @@ def page():
     sections["scipy.stats, continuous distributions"] = {*CONTINUOUS}
     sections["scipy.stats, discrete distributions"] = {*DISCRETE}
     members = {name for name in dir(np.ndarray) if not name.startswith("_")}
-    refused = {name for name in members - {*surface.METHODS, *surface.ATTRIBUTES} if not hasattr(surface.Numeric, name)}
+    refused = {name for name in members - {*surface.METHODS, *surface.ATTRIBUTES} if name in surface.LOOKED_UP}
     refused -= {"shape", "dtype", "flags", "strides"}  # each engine's tracer has these
     sections["numpy.ndarray"] |= members - refused
     lacking = numpy_names_without_rules()

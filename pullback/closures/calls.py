@@ -52,6 +52,7 @@ _ONLY_SHOW = frozenset({"logging", "warnings", "_warnings", "matplotlib", "tqdm"
 _OWN_METHODS = {abs: "__abs__", float: "__float__", complex: "__complex__", iter: "__iter__", next: "__next__"}
 CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _DISPATCHER = functools.singledispatch(lambda value: None).__code__  # type: ignore[attr-defined]
+_UFUNC = np.ufunc
 _CacheWrapper = type(functools.lru_cache(lambda: None))
 
 
@@ -182,7 +183,7 @@ class Calls:
 
     def resolve(self, function: Any) -> Rule:
         kind = type(function)
-        if kind is np.ufunc:
+        if kind is _UFUNC:
             return self._library(function)
         if kind is FunctionType:
             return self._function(function)

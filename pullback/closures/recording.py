@@ -1,6 +1,7 @@
 """Running a function on a tape, and using that tape as a linear map."""
 
 import copy
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -182,11 +183,19 @@ class Recording:
                 if culprit is not None and all(np.isfinite(plain(value)).all() for value in given):
                     raise _nan_error(*careful.origin(culprit))
         return [
-            shaped_like(array(found[node]) if isinstance(like, np.ndarray) else found[node], like)
+            shaped_like(_unshared(found, node) if isinstance(like, np.ndarray) else found[node], like)
             if node in found
             else zero_like(like)
             for node, like in zip(nodes, likes)
         ]
+
+
+def _unshared(found: dict[int | None, Array], node: int | None) -> Array:
+    """A copy, unless nothing but `found` can reach the array."""
+    lone = {node: np.empty(0)}
+    is_lone = sys.getrefcount(found[node]) == sys.getrefcount(lone[node])
+    is_lone = is_lone and type(found[node]) is np.ndarray and found[node].base is None and found[node].flags.writeable
+    return found[node] if is_lone else array(found[node])
 
 
 def _seeds(nodes: list[int | None], likes: list[Array], given: Sequence[Array | None]) -> list[tuple[int, Array]]:

@@ -21,38 +21,30 @@ _F64, _ARRAY = np.float64, np.ndarray
 _frame, _trial = sys._getframe, current_trial.get
 
 
-def _recorded(tape: Any, op: Op, parents: list[int | None], values: list[Any], y: Any) -> Any:
-    frame, node = _frame(2), tape.new_node()
-    tape.entries.append((node, op, parents, values, NO_PARAMS, y, frame.f_code, frame.f_lasti))
-    return TracedArray(y, node, tape) if type(y) is _ARRAY else TracedScalar(y, node, tape)
-
-
 def binary(op: Op, otherwise: Rule) -> Rule:
     evaluate, is_power = op.evaluate, op.name == "power"
 
     def shortcut(a: Any, b: Any) -> Any:
-        kind = type(a)
+        kind, other = type(a), type(b)
         if kind is TracedScalar or (kind is TracedArray and a._base is None):
             tape, x, first = a._trace, a._value, a._node
+            if first is None or type(x) not in _VALUES:
+                return otherwise(a, b)
         elif kind in _NUMBERS:
-            tape, x, first = None, a, 0
+            tape, x, first = None, a, None
         else:
             return otherwise(a, b)
-        other = type(b)
         if other is TracedScalar or (other is TracedArray and b._base is None):
             z, second = b._value, b._node
-            if tape is None:
-                tape = b._trace
-            elif tape is not b._trace:
+            if second is None or type(z) not in _VALUES or (tape is not None and tape is not b._trace):
                 return otherwise(a, b)
-        elif other in _NUMBERS:
-            if tape is None:
-                return evaluate(a, b)
-            z, second = b, 0
+            tape = b._trace
+        elif other not in _NUMBERS:
+            return otherwise(a, b)
+        elif tape is None:
+            return evaluate(a, b)
         else:
-            return otherwise(a, b)
-        if first is None or second is None or type(x) not in _VALUES or type(z) not in _VALUES:
-            return otherwise(a, b)
+            z, second = b, None
         if not tape.is_open or _trial() is not None or (is_power and other is not int):
             return otherwise(a, b)
         if kind is TracedArray:
@@ -63,8 +55,9 @@ def binary(op: Op, otherwise: Rule) -> Rule:
             b._shared = True
             if z.size > LARGE:
                 return otherwise(a, b)
-        parents = [None if kind in _NUMBERS else first, None if other in _NUMBERS else second]
-        return _recorded(tape, op, parents, [x, z], evaluate(x, z))
+        y, frame, node = evaluate(x, z), _frame(1), tape.new_node()
+        tape.entries.append((node, op, (first, second), (x, z), NO_PARAMS, y, frame.f_code, frame.f_lasti))
+        return TracedArray(y, node, tape) if type(y) is _ARRAY else TracedScalar(y, node, tape)
 
     return shortcut
 
@@ -82,7 +75,10 @@ def unary(op: Op, otherwise: Rule) -> Rule:
                 if is_plain and tape.is_open and _trial() is None:
                     if kind is TracedArray:
                         a._shared = True
-                    return _recorded(tape, op, [a._node], [_F64(x) if type(x) is float else x], evaluate(x))
+                    y, frame, node = evaluate(x), _frame(1), tape.new_node()
+                    values = (_F64(x) if type(x) is float else x,)
+                    tape.entries.append((node, op, (a._node,), values, NO_PARAMS, y, frame.f_code, frame.f_lasti))
+                    return TracedArray(y, node, tape) if type(y) is _ARRAY else TracedScalar(y, node, tape)
         return otherwise(*args, **kwargs)
 
     return shortcut

@@ -22,7 +22,8 @@ from .traced import plain
 
 Seeds = Iterable[tuple[int, Array]]
 STRUCTURAL = frozenset({getitem, ASSIGN, ADD_AT, PART})
-_FLOATS = (np.float64, float)
+_F64, _ARRAY = np.float64, np.ndarray
+_FLOATS = (_F64, float)
 
 
 class Channel:
@@ -41,8 +42,8 @@ class Channel:
         elif node in self.owned and type(total) is type(part) is np.ndarray:
             total += part
         else:
-            self.values[node] = total + part
-            self.owned.discard(node)
+            self.values[node] = total = total + part
+            self.owned.add(node) if type(total) is np.ndarray else self.owned.discard(node)
 
     def writable(self, node: int | None, value: Array | None, like: Array) -> Array:
         return zeros_for(like) if value is None else value if node in self.owned else array(value)
@@ -118,20 +119,25 @@ def backward(entries: list[Entry], seeds: Seeds) -> dict[int | None, Array]:
                 if part is not None:
                     add(parent, part)
         else:
-            for parent, rule, x in zip(parents, op.pullbacks, args):  # `modes.pull`, unrolled for speed
-                if parent is not None and rule is not None:
-                    try:
-                        part = rule(g, y, *args, **params)
-                    except NotDifferentiableError as error:
-                        _locate(error, entry)
-                        raise
-                    kind = type(part)
-                    if kind is np.float64 and type(x) in _FLOATS:
-                        values[parent] = values[parent] + part if parent in values else part
-                    elif kind is type(x) is np.ndarray and part.shape == x.shape and part.dtype is x.dtype:
-                        add(parent, part)
-                    else:
-                        add(parent, fit(part, x))
+            position, is_pair = -1, not params and len(args) == 2
+            for rule in op.pullbacks:  # `modes.pull`, unrolled for speed
+                position += 1
+                if rule is None or (parent := parents[position]) is None:
+                    continue
+                try:
+                    part = rule(g, y, args[0], args[1]) if is_pair else rule(g, y, *args, **params)
+                except NotDifferentiableError as error:
+                    _locate(error, entry)
+                    raise
+                kind, x = type(part), args[position]
+                if kind is _F64 and type(x) in _FLOATS:
+                    values[parent] = values[parent] + part if parent in values else part
+                elif not (kind is _ARRAY is type(x) and part.dtype is x.dtype and part.shape == x.shape):
+                    add(parent, fit(part, x))
+                elif parent in values:
+                    add(parent, part)
+                else:
+                    values[parent] = part
     return values
 
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 import itertools
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
 from typing import Any
 
@@ -26,7 +26,7 @@ from .trials import current_trial, note_decision
 from .windows import Snapshots
 
 # node, operation, the nodes of the operands, their values, parameters, result, and the user's code and offset
-Entry = tuple[int, Op, list[int | None], list[Array], Mapping[str, Any], Any, CodeType, int]
+Entry = tuple[int, Op, Sequence[int | None], Sequence[Array], Mapping[str, Any], Any, CodeType, int]
 
 LARGE = 1 << 14  # a larger array is kept on the tape only if a pullback reads it
 NO_PARAMS: Mapping[str, Any] = {}
@@ -82,6 +82,13 @@ def _arguments_read(rule: Any) -> frozenset[int]:
     operands = (op.argval for op in dis.get_instructions(code) if op.opname.startswith(("LOAD_", "STORE_FAST_")))
     names = {name for operand in operands for name in (operand if type(operand) is tuple else [operand])}
     return frozenset(i for i, name in enumerate(code.co_varnames[1 : code.co_argcount]) if name in names)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc keeps for reuse twice the largest block that it has seen freed, up to 64 MB. Without that, each tape of
+    large arrays would spend most of its time on fresh pages."""
+    np.empty(31 << 20, np.uint8)
 
 
 def _only_what_is_read(op: Op, parents: list[int | None], arrays: list[Array]) -> list[Array]:
@@ -165,6 +172,7 @@ class Tape(Trace):
             return y
         self.elements += (size := getattr(y, "size", 1))
         if size > LARGE and not is_nested and not self.keeps_everything and op.form == "elementwise":
+            _keep_freed_memory()
             kept_y, *values = _only_what_is_read(op, parents, [y, *values])
             return wrap(y, self.record(op, parents, values, params, kept_y), self)
         return wrap(y, self.record(op, parents, values, params, y), self)

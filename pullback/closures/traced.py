@@ -72,10 +72,10 @@ class Traced(Numeric):
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self._escape("pickle").__reduce_ex__(protocol)
 
-    def __getattr__(self, name: str) -> Any:
-        if name[0] != "_" and name != "flat" and (self._is_constant() or not self._trace.is_open):
+    def _attribute(self, name: str) -> Any:
+        if name != "flat" and (self._is_constant() or not self._trace.is_open):
             return getattr(self._expose() if self._is_constant() else plain(self), name)
-        return super().__getattr__(name)
+        return super()._attribute(name)
 
     def __int__(self) -> int:
         return int(plain(self))

@@ -11,7 +11,7 @@ from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem
 from ..rules.op import Op
 from .integers import at_most, equal, is_integer, same_shape
-from .ir import Atom, Index, Span, Type, Var, base_op, has_arrays, type_of
+from .ir import Atom, Index, Span, Type, Var, base_op, has_arrays, type_of, vars_in
 
 if TYPE_CHECKING:
     from .builder import Builder
@@ -171,6 +171,8 @@ def rewrite(builder: Builder, op: Op, args: tuple[Atom, ...], params: dict[str, 
     if op in (shaping.reshape, shaping.broadcast, shaping.convert) and same_shape(type_of(x).shape, kind.shape):
         if type_of(x)[1:] == kind[1:]:
             return x
+    if op is shaping.reshape and not type_of(x).shape and vars_in(kind.shape):
+        return x
     if op in (shaping.reshape, shaping.broadcast) and (instr := made_by(x, op)):
         return builder.emit(op, instr.args, params)
     if op in (shaping.reshape, shaping.permute, shaping.convert) and (instr := made_by(x, shaping.broadcast)):

@@ -57,7 +57,7 @@ def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int
     axis = max(nest.axes, key=lambda axis: min(ENOUGH_PARTS, _most_parts(nest, axis)))
 
     def extent_of(axes: Iterable[int]) -> Int:
-        return functools.reduce(code.mul, (extents[own] for axis in axes for own in nest.merged[axis]), 1)
+        return functools.reduce(code.mul, [1, *(extents[own] for axis in axes for own in nest.merged[axis])])
 
     elements, smallest = extent_of(nest.axes), max(1, int(SMALLEST_PART / cost))
     more = code.quotient(elements, smallest * (LARGEST_PART // SMALLEST_PART))

@@ -28,6 +28,7 @@ FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that,
 MOST_INLINED = 80  # elementary functions in one program; copying more would slow compiling more than it speeds running
 LARGE_OUTPUT = 4096  # a transposed output of more elements is left in Fortran order
 NOT_DENSE = "an input is not contiguous and aligned"
+_UNLISTED = (EXPORT.name, ir.EFFECT.name, "parts_of_solution", "jacobian", "first_order")  # no calls of the user's
 _DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
 _FLAGS, _DENSE = _DATA + 48, 0x101
 _HEADER = f"define ptr @entry(ptr %self, ptr %args, i64 %count) {WIDE}"
@@ -166,7 +167,7 @@ def compile_natively(
     program = boxed(expanded(program, target.width))
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
-    calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op not in (EXPORT, ir.EFFECT)]
+    calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op.name not in _UNLISTED]
     pool: list[State] = []
     size, slots = workspace.size, workspace.slots
 

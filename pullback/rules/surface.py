@@ -79,6 +79,7 @@ class Numeric(Tracer):
 
         def __eq__(self, other: object) -> Any: ...
         def __ne__(self, other: object) -> Any: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs and ufunc not in DEFINITIONS and (op := UFUNC_OPS.get(ufunc)):
@@ -92,8 +93,8 @@ class Numeric(Tracer):
             raise no_rule(name_of(function), top_trace(*args, self))
         return definition(*args, **kwargs)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self.__class__, name):
+    def _attribute(self, name: str) -> Any:
+        if not hasattr(self.__class__, name):
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
         load_families()
         if name in ATTRIBUTES:
@@ -183,3 +184,8 @@ for _name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshi
     setattr(Numeric, f"__{_name}__", _binary(_body, _function, False))
     setattr(Numeric, f"__r{_name}__", _binary(_body, _function, True))
     setattr(Sized, f"__i{_name}__", _in_place(_function))
+# A `__getattr__` would slow the reading of every other attribute.
+_PUBLIC = {name for kind in (np.ndarray, np.float64, np.int64, int) for name in dir(kind) if name[0] != "_"}
+LOOKED_UP = _PUBLIC - {*dir(Numeric), "shape", "dtype"}
+for _name in LOOKED_UP:
+    setattr(Numeric, _name, property(operator.methodcaller("_attribute", _name)))

@@ -15,6 +15,7 @@ import pullback as pb
 from pullback.closures import shortcuts
 from pullback.closures.tape import Tape
 from pullback.rules import surface, table
+from pullback.rules.arithmetic import add
 
 SCRIPT = Path(__file__).parents[2] / "docs" / "make_supported.py"
 supported = runpy.run_path(str(SCRIPT))
@@ -33,11 +34,12 @@ TESTED_APART = {"float16", "row_stack"}
 def reached():
     """The functions whose definitions or operations run when every row is differentiated."""
     seen = set()
+    recorders = [Tape.apply.__code__, *(make(add, None).__code__ for make in (shortcuts.unary, shortcuts.binary))]
 
     def note(frame, event, argument):  # a wrapper would add a frame, which the engine would take for the user's
         if frame.f_code is table.Definition.__call__.__code__:
             seen.add(frame.f_locals["self"].function)
-        elif event == "call" and frame.f_code in (Tape.apply.__code__, shortcuts._recorded.__code__):
+        elif event == "call" and frame.f_code in recorders:
             op = frame.f_locals["op"]
             seen.update({(op.spells or op).evaluate, op.evaluate})
 

@@ -35,7 +35,10 @@ def betaln(a: Real, b: Real) -> Real:
     p, q = a.unless(b < a, b), b.unless(b < a, a)
     do_poles_cancel = _is_pole(p) & _is_pole(-q) & (p + q <= 0.0) & (p > -math.inf)
     p = p.unless(do_poles_cancel, 1.0 - p - q)
-    log_gamma = lambda x: called(gammaln, x, may_copy=False)[0]
+
+    def log_gamma(x: Real) -> Real:
+        return called(gammaln, x, may_copy=False)[0]
+
     total, of_p = p + q, log_gamma(p)
 
     def asymptotic() -> Real:
