@@ -25,7 +25,7 @@ from timing import (
     warm_up,
 )
 
-SETS = {"tuned": ("workloads", "jax_versions"), "fresh": ("fresh_workloads", "fresh_jax_versions")}
+SETS = {"first": "", "second": "second_", "third": "third_"}  # the prefix of their two modules
 
 
 def on_casadi(name, ours, point):
@@ -93,10 +93,10 @@ def draw(rows, file):
 
 def main():
     parser = command_line(__doc__)
-    parser.add_argument("--set", default="tuned", choices=SETS, help="the fresh set was written after the compiler")
+    parser.add_argument("--set", default="first", choices=SETS, help="the later sets were written after the compiler")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios into a .svg or .png file")
     options = parser.parse_args()
-    module, jax_versions = map(importlib.import_module, SETS[options.set])
+    module, jax_versions = (importlib.import_module(SETS[options.set] + name) for name in ("workloads", "jax_versions"))
     workloads, report = module.WORKLOADS, Report(options.only)
     start_compilers()
     rows = report.table(

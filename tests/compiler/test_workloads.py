@@ -1,14 +1,14 @@
 """The speed workloads give one gradient on all three engines."""
 
-import fresh_workloads
 import numpy as np
 import pytest
+import second_workloads
 import workloads
 from numpy.testing import assert_allclose
 
 import pullback as pb
 
-WORKLOADS = workloads.WORKLOADS | fresh_workloads.WORKLOADS
+WORKLOADS = workloads.WORKLOADS | second_workloads.WORKLOADS
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

@@ -1,4 +1,4 @@
-"""The fresh workloads as a JAX expert would write them. Those not here run as they are, on `jax.numpy`."""
+"""The second set of workloads as a JAX expert would write them. Those not here run as they are, on `jax.numpy`."""
 
 import jax
 import jax.numpy as jnp

@@ -1,6 +1,6 @@
 """A second set of workloads in the families of `workloads.py`, written without regard to what the compiler does well.
 
-`fresh_jax_versions.py` holds the same mathematics as a JAX expert would write it.
+`second_jax_versions.py` holds the same mathematics as a JAX expert would write it.
 """
 
 import math
