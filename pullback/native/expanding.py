@@ -21,7 +21,7 @@ from ..rules.op import Array, Op
 from ..rules.products import matmul
 from . import elements, factoring, formulas, matrices
 from .code import F32, F64, is_supported
-from .memory import ALIGNMENT
+from .memory import padded_length
 from .nests import LONG_PRODUCT, guess
 from .steps import EXPORT, PAD, RESERVE
 
@@ -148,10 +148,9 @@ class Expansion(Replay):
         return np.sum(a[..., None] * (b if a.ndim == 1 else b[..., None, :, :]), axis=-2, dtype=dtype)
 
     def _packed(self, b: Var) -> Atom:
-        """A copy whose rows begin cache lines, an odd number of lines apart so that they use every cache set."""
-        builder, line, index = self.builder, ALIGNMENT // b.dtype.itemsize, tuple(Span(0, n) for n in b.shape)
+        builder, index = self.builder, tuple(Span(0, n) for n in b.shape)
         with builder.at_depth(b.depth):
-            cell = builder.cell(Type((*b.shape[:-1], (b.shape[-1] // line + 1 | 1) * line), b.dtype))
+            cell = builder.cell(Type((*b.shape[:-1], padded_length(b.shape[-1], b.dtype)), b.dtype))
             builder.store(cell, b, index)
             return builder.load(cell, index)
 

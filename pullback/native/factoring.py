@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.ir import Atom, Var, type_of
+from ..compiler import ir
+from ..compiler.ir import Atom, Span, Var, type_of
 from ..compiler.peepholes import made_by
 from ..compiler.staged import StagedArray
 from ..compiler.staging import Staging
@@ -17,14 +18,22 @@ from ..rules import shaping
 from ..rules.numpy_ import solving
 from ..rules.op import Array, Op
 from .matrices import Require
+from .memory import padded_length
 
-LARGEST = 224  # beyond this the matrix leaves the cache, and LAPACK's blocked routines win
-BLOCK = 4
+LARGEST = 768  # beyond this the matrix leaves the cache, and LAPACK wins
+BLOCK = 4  # rows of a substitution that go at once
+PANEL = 32  # columns of a factorisation that go at once
+LARGEST_UNPANELLED = 128
+_TRIANGULAR = "a Cholesky factor, which needs no factoring"
 
 
 def fits(atom: Atom) -> bool:
     shape = type_of(atom).shape
     return len(shape) == 2 and all(type(n) is int and 0 < n <= LARGEST for n in shape)
+
+
+def _product(a: Array, b: Array) -> Array:
+    return 0 if type(inner := a.shape[1]) is int and not inner else np.sum(a[:, :, None] * b, axis=1)
 
 
 class Factors(NamedTuple):
@@ -47,16 +56,34 @@ class Factoring:
 
     def _writable(self, x: Array) -> Any:
         atom = self.trace.atom(x, strong=True)
-        array = StagedArray(atom, self.trace)
-        array._cell = self.builder.cell(type_of(atom))
-        self.builder.store(array._cell, atom)
-        return array
+        kind, index = type_of(atom), ()
+        if len(kind.shape) == 2 and kind.shape[1] > LARGEST_UNPANELLED:
+            index = tuple(Span(0, n) for n in kind.shape)
+            kind = kind._replace(shape=(kind.shape[0], padded_length(kind.shape[1], kind.dtype)))
+        array = StagedArray(self.builder.zeros(kind), self.trace)
+        array._cell = self.builder.cell(kind)
+        self.builder.store(array._cell, atom, index)
+        return array[:, : x.shape[1]] if index else array
+
+    def _in_rows(self, x: Array) -> Array:
+        """A copy that is not folded away, so that a product reads it in order."""
+        cell = self.builder.cell(type_of(atom := self.trace.atom(x)))
+        self.builder.append(ir.STORE, (cell, atom), {"index": ir.WHOLE})
+        return self.trace.wrap(self.builder.load(cell))
 
     @contextmanager
     def _each(self, start: Array, stop: Array, step: int = 1) -> Iterator[Array]:
         end = self.trace.atom(stop)
         yield self.trace.wrap(self.builder.open_loop(self.trace.atom(start), end, step))
         self.builder.loop(self.builder.close(), end, step)
+
+    @contextmanager
+    def _panels(self, size: int) -> Iterator[tuple[Array, Array]]:
+        if size <= LARGEST_UNPANELLED:
+            yield 0, size
+            return
+        with self._each(0, size, PANEL) as first:
+            yield first, self.trace.wrap(self.builder.clamp(self.trace.atom(first + PANEL), 0, size))
 
     def _factors(self, a: Array) -> tuple[Factors, bool]:
         """The factors of `a`, or of its transpose if that is what `a` was made from; and which."""
@@ -71,22 +98,32 @@ class Factoring:
         """With partial pivoting. Each row of U and column of L is finished in one go, which writes it only once."""
         size, one = a.shape[0], a.dtype.type(1)
         packed, order, sign = map(self._writable, (a, np.arange(size), one))
-        with self._each(0, size) as k:
-            column = packed[k:, k] - np.sum(packed[k:, :k] * packed[:k, k].copy(), axis=1)
-            packed[k:, k] = column
-            best, largest = self._writable(k), self._writable(-one)
-            with self._each(k, size) as i:
-                wins = abs(packed[i, k]) > largest[()]
-                best[()], largest[()] = np.where(wins, i, best[()]), np.where(wins, abs(packed[i, k]), largest[()])
-            for rows in (packed, order):
-                rows[k], rows[best[()]] = rows[best[()]].copy(), rows[k].copy()
-            sign[()] = np.where(best[()] == k, sign[()], -sign[()])
-            packed[k, k + 1 :] -= np.sum(packed[k, :k][:, None] * packed[:k, k + 1 :], axis=0)
-            packed[k + 1 :, k] /= np.where(packed[k, k] == 0, one, packed[k, k])
-        return Factors(packed.copy(), order.copy(), sign[()])
+        with self._panels(size) as (first, stop):
+            packed[first:, first:stop] -= _product(packed[first:, :first], packed[:first, first:stop])
+            with self._each(first, stop) as k:
+                packed[k:, k] = packed[k:, k] - np.sum(packed[k:, first:k] * packed[first:k, k].copy(), axis=1)
+                best = self._pivot_row(packed[:, k], k)
+                for rows in (packed, order):
+                    rows[k], rows[best] = rows[best].copy(), rows[k].copy()
+                sign[()] = np.where(best == k, sign[()], -sign[()])
+                packed[k, k + 1 : stop] -= np.sum(packed[k, first:k][:, None] * packed[first:k, k + 1 : stop], axis=0)
+                packed[k + 1 :, k] /= np.where(packed[k, k] == 0, one, packed[k, k])
+            if size > LARGEST_UNPANELLED:
+                packed[first:stop, stop:] -= _product(packed[first:stop, :first], packed[:first, stop:])
+                with self._each(first, stop) as k:
+                    packed[k, stop:] -= np.sum(packed[k, first:k][:, None] * packed[first:k, stop:], axis=0)
+        return Factors(packed, order.copy(), sign[()])
+
+    def _pivot_row(self, column: Array, first: Array) -> Array:
+        best, largest = self._writable(first), self._writable(column.dtype.type(-1))
+        with self._each(first, len(column)) as i:
+            wins = abs(column[i]) > largest[()]
+            best[()], largest[()] = np.where(wins, i, best[()]), np.where(wins, abs(column[i]), largest[()])
+        return best[()]
 
     def _pivots(self, a: Array) -> Array:
-        return np.reshape(self._factors(a)[0].packed, -1)[:: a.shape[0] + 1]
+        packed = self._factors(a)[0].packed._root()
+        return np.reshape(packed, -1)[:: packed.shape[1] + 1]
 
     def _over_pivots(self, a: Array, each: Callable[[Array], Array]) -> Array:
         return self._factors(a)[0].sign * np.prod(each(self._pivots(a)))
@@ -102,7 +139,7 @@ class Factoring:
                 x[i] = rest if has_ones else rest / rows[i, i]
 
         def take_out_known(first: Array, count: int) -> None:
-            x[first : first + count] -= np.sum(rows[first : first + count, :first][:, :, None] * x[:first], axis=1)
+            x[first : first + count] -= _product(rows[first : first + count, :first], x[:first])
             finish(first, first + count)
 
         if b.shape[1] < 4 * BLOCK:
@@ -114,6 +151,9 @@ class Factoring:
         return solution.copy()
 
     def solve(self, a: Array, b: Array) -> Array:
+        turned = made_by(atom := self.trace.atom(a), shaping.permute)
+        if self.builder.shared((_TRIANGULAR, turned.args[0] if turned else atom)):
+            return self.substituted(a, b, not turned, False)
         (packed, order, _), is_turned = self._factors(a)
         self.require(self._pivots(a) != 0)
         if not is_turned:
@@ -131,8 +171,11 @@ class Factoring:
 
     def cholesky(self, a: Array) -> Array:
         factor = self._writable(np.zeros_like(a))
-        with self._each(0, a.shape[0]) as j:
-            column = a[j:, j] - np.sum(factor[j:, :j] * factor[j, :j], axis=1)
-            self.require(column[0] > 0)
-            factor[j:, j] = column / np.sqrt(column[0])
-        return factor.copy()
+        with self._panels(a.shape[0]) as (first, stop):
+            rest = a[first:, first:stop] - _product(factor[first:, :first], self._in_rows(factor[first:stop, :first].T))
+            with self._each(first, stop) as j:
+                column = rest[j - first :, j - first] - np.sum(factor[j:, first:j] * factor[j, first:j], axis=1)
+                self.require(column[0] > 0)
+                factor[j:, j] = column / np.sqrt(column[0])
+        self.builder.scopes[-1].shared[_TRIANGULAR, self.trace.atom(lower := factor.copy())] = True
+        return lower

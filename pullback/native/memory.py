@@ -67,6 +67,12 @@ def bytes_of(code: Code, dtype: DType, extents: Sequence[Int]) -> Int:
     return -(-size // 8) * 8 if type(size) is int else code.let(f"and i64 {code.add(size, 7)}, -8")
 
 
+def padded_length(count: int, dtype: DType) -> int:
+    """For rows that begin cache lines, an odd number of lines apart so that they use every cache set."""
+    line = ALIGNMENT // dtype.itemsize
+    return (count // line + 1 | 1) * line
+
+
 def aligned_empty(shape: Any, dtype: Any = float) -> Any:
     """An array that begins a cache line, so that no vector straddles two."""
     raw = np.empty(int(np.prod(shape)) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
