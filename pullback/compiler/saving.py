@@ -9,6 +9,7 @@ from ..rules.op import Op
 from . import ir
 from .builder import Builder, Scope
 from .ir import Block, Instr, Type, Var, walk
+from .typing_ import static_size
 
 _CHEAP_FUNCTIONS = frozenset(
     {np.add, np.subtract, np.multiply, np.negative, np.square, np.absolute, np.sign, np.maximum, np.minimum, np.where}
@@ -16,9 +17,20 @@ _CHEAP_FUNCTIONS = frozenset(
     | {np.bitwise_and, np.bitwise_or, float, int}
 )
 _CHEAP_OPS = frozenset(
-    {getitem, ir.ALIAS, shaping.reshape, shaping.permute, shaping.broadcast, shaping.convert, shaping.pile}
+    {
+        getitem,
+        ir.ALIAS,
+        shaping.reshape,
+        shaping.permute,
+        shaping.broadcast,
+        shaping.convert,
+        shaping.pile,
+        shaping.join,
+    }
 )
 _HANDLE = Type((), ir.OBJECT)
+SMALLEST_STATE = 64  # elements
+MOST_STATES = 8
 
 
 def is_cheap(instr: Instr) -> bool:
@@ -26,6 +38,30 @@ def is_cheap(instr: Instr) -> bool:
     if instr.op in _CHEAP_OPS or (instr.op.form == "elementwise" and instr.outs[0].dtype.kind in "iub"):
         return True
     return function in _CHEAP_FUNCTIONS or (function is np.power and type(instr.args[1]) is int and instr.args[1] == 2)
+
+
+def _saved(forward: Block, wanted: set[Var]) -> list[Var]:
+    saved: list[Var] = []
+    lost: set[Var] = set()  # what is not saved, and does not follow cheaply from what is and from outer values
+    for instr in forward:
+        if instr.outs and not instr.blocks and not (is_cheap(instr) and lost.isdisjoint(instr.reads())):
+            saved += [out for out in instr.outs if out in wanted]
+            lost.update(out for out in instr.outs if out not in wanted)
+    return saved
+
+
+def _fewest_saved(forward: Block, wanted: set[Var]) -> list[Var]:
+    """The state of a time step may take less room than the arrays that follow cheaply from it."""
+
+    def size(values: list[Var]) -> int:
+        return sum(static_size(var.shape) or SMALLEST_STATE for var in values)
+
+    states = [x.outs[0] for x in forward if x.op is ir.LOAD and size([*x.outs]) >= SMALLEST_STATE][:MOST_STATES]
+    best, kept = _saved(forward, wanted), {*states}
+    for dropped in [None, *states] if states else ():
+        if size(saved := _saved(forward, wanted | (kept - {dropped}))) < size(best):
+            best, kept = saved, kept - {dropped}
+    return best
 
 
 def _new(op: Op, args: tuple[ir.Atom, ...], kind: Type, name: str, **params: object) -> Instr:
@@ -65,15 +101,7 @@ class Saver:
         wanted = {var for instr in walk(_useful(reverse.body)) for var in instr.reads() if var in defined}
         for var in list(wanted):
             wanted.update(n for n in ir.vars_in(var.shape) if n in defined)
-        saved: list[Var] = []
-        at_hand: set[Var] = set()  # what is saved, or follows cheaply from that and from outer values
-        for instr in forward:
-            if instr.outs and not instr.blocks:
-                if is_cheap(instr) and all(var in at_hand or var not in defined for var in instr.reads()):
-                    at_hand.update(instr.outs)
-                elif kept := [out for out in instr.outs if out in wanted]:
-                    saved += kept
-                    at_hand.update(kept)
+        saved = _fewest_saved(forward, wanted)
         for var in list(saved):  # the extents of a saved array are read before it, so they are saved too
             saved[:0] = [n for n in ir.vars_in(var.shape) if n in defined and n not in saved]
         again = []

@@ -17,6 +17,7 @@ from ..compiler.staging import COUNTING, Staging
 from ..compiler.typing_ import static_size
 from ..rules import reductions, shaping
 from ..rules.arithmetic import OPERATORS
+from ..rules.indexing import getitem
 from ..rules.op import Array, Op
 from ..rules.products import matmul
 from . import elements, factoring, formulas, matrices
@@ -29,6 +30,11 @@ LARGEST_PRODUCT = 1_000_000  # multiplications; above this BLAS repays the call
 LARGEST_WIDE_PRODUCT = 1 << 30  # with the 32 registers of AVX-512, our own loops keep up with BLAS
 LONG_SUM = 2048  # a longer float32 sum is accumulated in float64
 SMALLEST_PADDED = 32
+
+
+def _is_slice(atom: Atom) -> bool:
+    instr = made_by(atom, getitem) or made_by(atom, ir.LOAD)
+    return instr is not None and not ir.has_arrays(instr.params["index"]) and bool(static_size(atom.shape))
 
 
 class Expansion(Replay):
@@ -81,16 +87,19 @@ class Expansion(Replay):
         if index:
             if not all(type(item) is Span and item.step == 1 and not ir.vars_in(item) for item in index):
                 return False
-            window = tuple(item.count for item in index)
-            if 4 * math.prod(window) < 3 * size:
+            is_rolled = (part := made_by(value, getitem)) and part.args[0].shape == cell.shape and _is_slice(value)
+            if 4 * math.prod(item.count for item in index) < 3 * size and not is_rolled:
                 return False
-            whole = builder.coerce(value, Type(window, cell.dtype))
-            params = {"index": index, "shape": cell.shape}  # equal instructions are shared, whatever their types
-            (value,) = builder.emit_opaque(PAD, (whole,), params, [Type(cell.shape, cell.dtype)])
+            value = self._padded(value, index, type_of(cell))
         self.pending[cell] = (
             builder.emit(OPERATORS["add"], (self.pending[cell], value)) if cell in self.pending else value
         )
         return True
+
+    def _padded(self, value: Atom, index: Index, kind: Type) -> Atom:
+        whole = self.builder.coerce(value, Type(tuple(item.count for item in index), kind.dtype))
+        params = {"index": index, "shape": kind.shape}  # equal instructions are shared, whatever their types
+        return self.builder.emit_opaque(PAD, (whole,), params, [kind])[0]
 
     def _expanded(self, instr: Instr, args: tuple[Atom, ...]) -> Array | None:
         op, out, values = instr.op, instr.outs[0], self.trace.wrap_all(args)
@@ -155,13 +164,21 @@ class Expansion(Replay):
             return builder.load(cell, index)
 
     def _joined(self, op: Op, parts: tuple[Atom, ...], axis: int, kind: Type) -> Array:
-        builder, start = self.builder, 0
-        cell = builder.cell(kind)
+        builder, start, places = self.builder, 0, []
         for part in parts:
             count = part.shape[axis] if op is shaping.join else 1
             place = Span(start, count) if op is shaping.join else start
-            builder.store(cell, part, tuple(place if i == axis else Span(0, n) for i, n in enumerate(kind.shape)))
+            places.append(tuple(place if i == axis else Span(0, n) for i, n in enumerate(kind.shape)))
             start = builder.affine(start, count)
+        is_large = op is shaping.join and (static_size(kind.shape) or 0) >= SMALLEST_PADDED
+        if is_large and len(parts) == 2 and all(map(_is_slice, parts)) and not ir.vars_in(tuple(places)):
+            # As from np.roll. Choosing between the two fuses with what reads the result.
+            first, second = (self._padded(part, place, kind) for part, place in zip(parts, places))
+            is_first = self._padded(np.True_, places[0], Type(kind.shape, ir.BOOL))
+            return np.where(*self.trace.wrap_all((is_first, first, second)))
+        cell = builder.cell(kind)
+        for part, place in zip(parts, places):
+            builder.store(cell, part, place)
         return self.trace.wrap(builder.load(cell))
 
     def _require_number(self, x: Array) -> None:

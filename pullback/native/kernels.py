@@ -24,7 +24,7 @@ class Piece(NamedTuple):
     position: Int
     lanes: int = 1
     active: Int = 1
-    is_inside: bool = False
+    covers: tuple[int, int] | None = None
 
 
 Point = dict[int, Piece]
@@ -87,7 +87,7 @@ class Kernel:
         for turn in turns:
             with turn as position:
                 starts = [self.code.add(position, copy * segment.lanes) for copy in range(segment.copies)]
-                pieces = [Piece(start, segment.lanes, segment.active, segment.is_inside) for start in starts]
+                pieces = [Piece(start, segment.lanes, segment.active, segment.covers) for start in starts]
                 self.values = self.values.new_child()
                 self.emit(
                     level + 1,
@@ -128,6 +128,8 @@ class Kernel:
 
     def _in_range(self, piece: Piece, low: int, high: int) -> Value | None:
         code = self.code
+        if piece.covers is not None:
+            return None if low <= piece.covers[0] < high else constant(False, BIT, piece.lanes)
         if type(piece.position) is int:
             holds = [low <= piece.position + lane < high for lane in range(piece.lanes)]
             return (
@@ -141,9 +143,7 @@ class Kernel:
         return code.binary("icmp ult", code.binary("add", distance, _lane_numbers(piece.lanes)), high - low)
 
     def _mask(self, point: Point, lanes: int, guard: Guard = (), with_tail: bool = True) -> Value | None:
-        masks = [
-            self._once(self._in_range, point[axis], low, high) for axis, low, high in guard if not point[axis].is_inside
-        ]
+        masks = [self._once(self._in_range, point[axis], low, high) for axis, low, high in guard]
         if lanes > 1 and with_tail:
             masks.append(self._once(self._active_lanes, point[self.nest.vector_axis]))  # type: ignore[index]
         total = None
@@ -161,6 +161,8 @@ class Kernel:
         code = self.code
         if node.kind == "value":
             return node.detail  # type: ignore[no-any-return]
+        if any((covers := point[axis].covers) and not low <= covers[0] < high for axis, low, high in node.guard):
+            return constant(0, node.dtype, lanes)
         if node.kind == "load":
             return self._load(node.detail, point, lanes, self._mask(point, lanes, node.guard))
         args = [self.value(child, point, lanes) for child in node.children]

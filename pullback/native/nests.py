@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Segment(NamedTuple):
     lanes: int = 1
     active: Int = 1
     copies: int = 1
-    is_inside: bool = False  # every guard on this axis holds
+    covers: tuple[int, int] | None = None  # positions between which no guard on this axis changes
     only_if: Value | None = None
 
 
@@ -152,8 +153,8 @@ class Nest:
         low, high = self._interior(axis, whole, width)
         tiled = high - (high - low) % (width * copies)
         parts = [Segment(at, at + width, width, width) for at in range(0, low, width)]
-        parts += [Segment(low, tiled, width, width, copies, self._holds(axis, low, tiled))]
-        parts += [Segment(tiled, high, width, width, (high - tiled) // width, self._holds(axis, tiled, high))]
+        parts += [Segment(low, tiled, width, width, copies, self._unless_crossed(axis, low, tiled))]
+        parts += [Segment(tiled, high, width, width, (high - tiled) // width, self._unless_crossed(axis, tiled, high))]
         parts += [Segment(at, at + width, width, width) for at in range(high, whole, width)]
         parts += [Segment(whole, extent, 1 << (extent - whole - 1).bit_length(), extent - whole)]
         return [part for part in parts if part.start < part.stop]  # type: ignore[operator]
@@ -161,14 +162,17 @@ class Nest:
     def _rounded_down(self, extent: Int, size: int) -> Int:
         return self.code.mul(self.code.quotient(extent, size), size)
 
-    def _holds(self, axis: int, start: int, stop: int) -> bool:
-        return all(low <= start and stop <= high for guarded, low, high in self.guards if guarded == axis)
+    def _edges(self, axis: int) -> set[int]:
+        return {edge for guarded, *edges in self.guards if guarded == axis for edge in edges}
+
+    def _unless_crossed(self, axis: int, start: int, stop: int) -> tuple[int, int] | None:
+        return None if any(start < edge < stop for edge in self._edges(axis)) else (start, stop)
 
     def _interior(self, axis: int, whole: int, width: int) -> tuple[int, int]:
         """The vectors at the edges of a stencil are split off, so that the others need no mask."""
-        limits = [(low, high) for guarded, low, high in self.guards if guarded == axis]
-        if axis != self.vector_axis or not limits:
+        if axis != self.vector_axis or not whole:
             return 0, whole
-        low = -(-max(low for low, _ in limits) // width) * width
-        high = min(whole, min(high for _, high in limits) // width * width)
+        gaps = itertools.pairwise(sorted({0, whole, *(edge for edge in self._edges(axis) if edge < whole)}))
+        low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
+        low, high = -(-low // width) * width, high // width * width
         return (low, high) if low < high and low + whole - high <= 3 * width else (0, whole)

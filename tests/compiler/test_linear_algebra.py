@@ -12,10 +12,11 @@ pytest.importorskip("llvmlite")
 def everything(a, b):
     sign, log_size = np.linalg.slogdet(a)
     solutions = np.linalg.solve(a, b), np.linalg.solve(a.T, b[:, 0]), np.linalg.inv(a), np.linalg.inv(a.T)
-    return *solutions, sign * log_size, np.linalg.det(a), np.linalg.cholesky(a @ a.T + np.eye(len(a)))
+    factor = np.linalg.cholesky(a @ a.T + np.eye(len(a)))
+    return *solutions, sign * log_size, np.linalg.det(a), factor, np.linalg.solve(factor.T, np.linalg.solve(factor, b))
 
 
-@pytest.mark.parametrize("size", [2, 6, 7, 35, 225])
+@pytest.mark.parametrize("size", [2, 6, 7, 35, 161])
 def test_values_and_pullbacks(size):
     rng = np.random.default_rng(size)
     a, b = np.linalg.qr(rng.normal(size=(size, size)))[0] * rng.uniform(0.5, 2, size), rng.normal(size=(size, 3))
