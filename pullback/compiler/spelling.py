@@ -268,6 +268,8 @@ class Speller:
             return text
         if function is np.invert and kind.dtype == bool and not kind.shape:
             return Text(f"not {self.atom(args[0]).within(5)}", 5)
+        if op is ir.CONSTANT and params["value"].size > 64 and not self.is_standalone:  # its text is slow to evaluate
+            return Text(f"{self.name_for(params['value'], 'constant')}.copy()")
         if op is ir.CONSTANT:
             return Text(self.literal(params["value"]))
         if op is ir.ALIAS:

@@ -21,6 +21,7 @@ class Decisions:
     room: int = 256  # the turns provided for where a list grows in a loop of unknown length
     sinks: set[str] = field(default_factory=set)  # the paths of lists that are only appended to
     kept: set[str] = field(default_factory=set)  # the paths at which a call leaves computed numbers
+    folded: set[str] = field(default_factory=set)  # the paths of integer arrays that are constants of the program
     always_unrolled: int = 3  # a loop of no more turns than this
     extents_move: bool = True  # whether an extent that keeps changing may be read at run time
 
