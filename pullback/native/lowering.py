@@ -19,7 +19,7 @@ from . import elements
 from .callbacks import Callback
 from .code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
 from .dividing import Division, divided
-from .fusion import TINY, Plan, is_expression, is_reduction, space_of
+from .fusion import TINY, Plan, is_expression, is_reduction, keeps_axes, space_of
 from .graphs import Coordinate, Graph, Node
 from .kernels import Kernel
 from .memory import Memory, Workspace, bytes_of, dense
@@ -66,6 +66,7 @@ class Lowering:
         self.cursors: dict[Var, tuple[int, str]] = {}  # a tape's or a reader's slot, and where its offset is held
         self.written_once: set[Var] = set()  # outputs and the fields of records
         self.destinations: dict[Var, Var] = {}  # an array that is made in such a cell needs no copying there
+        self.sizes_in_c_order: set[int | None] = set()
         self.constants: list[Any] = []
         self.callbacks: list[Callback] = []
 
@@ -78,12 +79,19 @@ class Lowering:
     def extents(self, shape: Sequence[Atom]) -> list[Int]:
         return [*map(self.integer, shape)]
 
+    def _laid_out(self, pointer: str, var: Var, extents: list[Int]) -> Memory:
+        """Pairwise differences of points lie coordinate by coordinate, so that vectors read them in order."""
+        if len(var.shape) < 3 or var.shape[-1] not in (2, 3, 4) or static_size(var.shape) in self.sizes_in_c_order:
+            return dense(self.code, pointer, var.dtype, extents)
+        last, *others = dense(self.code, pointer, var.dtype, [extents[-1], *extents[:-1]]).strides
+        return Memory(pointer, var.dtype, (*others, last))
+
     def allocate(self, var: Var) -> Memory:
         if var in self.memories:
             return self.memories[var]
         code, size, extents = self.code, static_size(var.shape), self.extents(var.shape)
         if (place := self.memories.get(self.destinations.get(var))) is not None:  # type: ignore[arg-type]
-            self.memories[var] = dense(code, place.pointer, var.dtype, extents)
+            self.memories[var] = self._laid_out(place.pointer, var, extents)
             return self.memories[var]
         if size is None:
             pointer = self.workspace.ensure(self.workspace.slot(), bytes_of(code, var.dtype, extents))
@@ -93,10 +101,17 @@ class Lowering:
         else:
             self.pieces[var] = self.workspace.take(size * var.dtype.itemsize)
             pointer = self.workspace.at(self.pieces[var][0])
-        self.memories[var] = dense(code, pointer, var.dtype, extents)._replace(
+        self.memories[var] = self._laid_out(pointer, var, extents)._replace(
             is_local=var not in self.pieces and size is not None
         )
         return self.memories[var]
+
+    def program(self, body: Block, ends: Sequence[Atom]) -> None:
+        """`ends` are the inputs and outputs. Arrays of their sizes stay in C order, as do those that are reshaped."""
+        reshaped = [instr.args[0] for instr in ir.walk(body) if instr.op is shaping.reshape and not keeps_axes(instr)]
+        sizes = (static_size(type_of(atom).shape) for atom in (*ends, *reshaped))
+        self.sizes_in_c_order = {None, *range(LARGEST_INLINE), *sizes}
+        self.block(body)
 
     def block(self, block: Block) -> None:
         plan = Plan(block)
@@ -116,10 +131,17 @@ class Lowering:
             for var in [var for var in self.pieces if var in defined and last_use.get(var, 0) <= at]:
                 self.workspace.free.append(self.pieces.pop(var))
 
+    def _keeps_order(self, reshape: Instr) -> bool:
+        return static_size(reshape.outs[0].shape) in self.sizes_in_c_order
+
     def _origin(self, var: Var) -> Var:
         """The array or cell whose memory `var` is, in the same order."""
         instr = self.lazy.get(var)
-        is_same = instr and (instr.op is shaping.reshape or (instr.op is ir.LOAD and not instr.params["index"]))
+        is_same = instr and (
+            instr.op is shaping.reshape
+            and self._keeps_order(instr)
+            or (instr.op is ir.LOAD and not instr.params["index"])
+        )
         return self._origin(instr.args[0]) if instr and is_same and type(instr.args[0]) is Var else var
 
     def _note_destinations(self, block: Block) -> None:
@@ -223,7 +245,7 @@ class Lowering:
         code.do(f"store i64 {(end := code.add(start, offsets[-1]))}, ptr {cursor}")
         record = code.offset(self.workspace.ensure(slot, end), start)
         for cell, offset in zip(fields, offsets):
-            self.memories[cell] = dense(code, code.offset(record, offset), cell.dtype, self.extents(cell.shape))
+            self.memories[cell] = self._laid_out(code.offset(record, offset), cell, self.extents(cell.shape))
 
     def _pop(self, instr: Instr) -> None:
         code, (slot, cursor) = self.code, self.cursors[instr.args[0]]
@@ -231,7 +253,7 @@ class Lowering:
         for var in reversed(self._record(instr.outs)):
             extents = self.extents(var.shape)
             offset = code.let(f"sub i64 {offset}, {bytes_of(code, var.dtype, extents)}")
-            self.memories[var] = dense(code, code.offset(base, offset), var.dtype, extents)
+            self.memories[var] = self._laid_out(code.offset(base, offset), var, extents)
             if not var.shape:
                 self._take_scalar(var)
         code.do(f"store i64 {offset}, ptr {cursor}")

@@ -89,7 +89,7 @@ def lowered(program: Program, width: int) -> Lowered:
         lowering.written_once.add(cell)
         lowering.memories[cell] = dense(code, pointer, cell.dtype, cell.shape)
         stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
-    lowering.block([*program.body, *stores])
+    lowering.program([*program.body, *stores], [*program.inputs, *program.outputs])
     workspace.release_large_slots()
     for status, fault in enumerate([None, *code.faults]):
         if fault is not None:
