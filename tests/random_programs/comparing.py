@@ -18,6 +18,14 @@ from pullback.operators.versions import Versions
 COMPILED_ENGINES = ("source", "native") if has_llvm() else ("source",)
 HANDLED = (ValueError, ZeroDivisionError, IndexError)  # the compiler refuses a `try` whose body always raises
 WRT = (0, 1, 2, 3)
+SMALL_SIZES = {
+    "compiler.saving.SMALLEST_STATE": 4,
+    "native.dividing.LEAST_DIVIDED": 1,
+    "native.dividing.SMALLEST_PART": 4,
+    "native.dividing.ELEMENTS_PER_PARTIAL": 2,
+    "native.expanding.SMALLEST_PADDED": 4,
+    "native.lowering.LARGEST_INLINE": 16,
+}
 PRELUDE = """\
 import math
 import numpy as np
@@ -208,9 +216,18 @@ def counting_fallbacks():
         yield calls
 
 
+@contextlib.contextmanager
+def as_if_large(applies):
+    """The programs' arrays are too small to reach what the compiler does for large ones, unless its sizes shrink."""
+    with contextlib.ExitStack() as stack:
+        for name, size in SMALL_SIZES.items() if applies and has_llvm() else ():
+            stack.enter_context(mock.patch(f"pullback.{name}", size))
+        yield
+
+
 def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES, is_quick=False):
     """Raises a Disagreement, or counts how each call on a compiled engine ended."""
-    with loaded(text) as module:
+    with loaded(text) as module, as_if_large(module["LENGTHS"][0][1] % 3 == 0):
         comparison = Comparison(text, module)
         if not comparison.check_closures():
             return Counter(["too chaotic to differentiate"])
