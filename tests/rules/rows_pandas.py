@@ -109,6 +109,8 @@ ROWS = [
     table_row(lambda a: numbers((a * GAPPY).expanding().mean(), (a * XY).ewm(span=3, adjust=False).mean()), normal()),
     table_row(lambda a: numbers(GAPPY.ewm(alpha=a).mean(), GAPPY.ewm(halflife=a, ignore_na=True).mean()), 0.4),
     table_row(lambda a: a * np.array([X.between(-a, a).sum(), X.gt(a).sum(), (X > a).sum()]), 0.3),
+    row(lambda a: numbers((s := a * GAPPY).clip(0.8, a), s.clip(X, Y), s.where(s > 0.4, a), s.mask(X > 0)), 0.3),
+    row(lambda a: numbers(XY.clip(upper=a), (a * XY).where(XY > 0, a), XY.mask(XY > 1, a * XY)), 0.3),
     table_row(assigned, normal(), normal(6)),
     table_row(stored_cells, normal(), normal(4)),
     table_row(stored_elements, normal(), normal(6)),

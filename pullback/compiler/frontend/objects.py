@@ -22,12 +22,14 @@ from ..ir import CannotStage
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
+from .data_objects import DataObjects, is_sparse_matrix
 from .effects import Deferred, Effects
 from .functions import Function, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
-from .outside import BoundOutside, Module, Namespace, Outside, Table
+from .outside import BoundOutside, Module, Namespace, Outside
 from .outsiders import Foreign, Outsider, Records
 from .sequences import StagedList, Turns, is_mixed_numbers, is_table, table_of
+from .tables import Table
 
 ATTRIBUTES = "{}.{}"
 
@@ -36,6 +38,8 @@ def is_staged(value: Any) -> bool:
     """Whether `value` holds anything that is known only at run time."""
     if isinstance(value, Staged):
         return getattr(value._read(), "const", True) is None
+    if is_sparse_matrix(value):
+        return isinstance(value, Wrapper) or isinstance(vars(value).get("data"), Staged)
     if isinstance(value, list | tuple | deque | dict):
         return any(map(is_staged, value.values() if isinstance(value, dict) else value))
     if type(value) is slice:
@@ -46,20 +50,18 @@ def is_staged(value: Any) -> bool:
 class Objects:
     def __init__(self, context: Context, roots: dict[str, Any]) -> None:
         self.context, self.trace, self.heap = context, context.trace, context.heap
-        self.outside = Outside(context, roots, lambda real, name: Function(self, real.__name__, real, name))
+        self.data = DataObjects(self)
+        self.outside = Outside(
+            context, roots, lambda real, name: Function(self, real.__name__, real, name), self.data.root
+        )
         self.effects = Effects(context, self.outside)
 
     def call(self, function: Any, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None) -> Any:
         raise NotImplementedError
 
     def call_on_data(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A library call that involves a table; NotImplemented for any other."""
-        if function is len and type(args[0]) is Table:
-            return args[0]._read(".__len__()")
-        if type(function) is BoundOutside and type(owner := function.owner) is Table:
-            if function.name == "to_numpy" and not is_staged((args, kwargs)):
-                return owner._read(f".to_numpy(*{self.outside.constant(args)}, **{self.outside.constant(kwargs)})")
-        return NotImplemented
+        """A library call that involves a table or a sparse matrix; NotImplemented for any other."""
+        return self.data.call(function, args, kwargs)
 
     def definition_of(self, function: Function) -> Any:
         if function.definition is None:
@@ -177,8 +179,8 @@ class Objects:
             found = owner._namespace._get(name)
         elif type(owner) is Function and owner._name and name not in ("__name__", "__qualname__", "__call__"):
             found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
-        elif type(owner) is Table and (name in ("values", "shape") or not hasattr(type(owner._real), name)):
-            found = owner._read(f".{name}")
+        elif handler := self.data.handler(owner):
+            found = handler.attribute(owner, name)
         elif type(owner) is Records or type(owner) is Foreign and not callable(getattr(type(owner._real), name, None)):
             found = getattr(owner, name)
         elif isinstance(owner, Outsider):
@@ -240,6 +242,8 @@ class Objects:
             return self.write(self.outside.namespace(holder, ATTRIBUTES), name, value)
         if isinstance(owner, Staged):
             return self.set_item(owner.flat, slice(None), value) if name == "flat" else setattr(owner, name, value)
+        if handler := self.data.handler(owner):
+            return handler.set_attribute(owner, name, value)  # type: ignore[no-any-return]
         if isinstance(owner, Outsider) or not has_plain_setattr(owner):
             raise CannotStage(f"An attribute of a {type(getattr(owner, '_real', owner)).__name__} is set.")
         if isinstance(getattr(type(owner), name, None), property):
@@ -248,13 +252,17 @@ class Objects:
         return self.write(owner, name, value, True)
 
     def special(self, value: Any, name: str) -> Any:
-        """A special method that the user's class defines, bound."""
+        """A special method that the user's class or a table has, bound."""
+        if type(value) is Table:
+            return BoundOutside(value, name) if hasattr(type(value._real), name) else None
         held = self._class_attribute(type(value), name) if is_users(value) else MISSING
         return None if held is MISSING else MethodType(held, value)
 
     def item(self, container: Any, index: Any) -> Any:
         if method := self.special(container, "__getitem__"):
             return self.call(method, [index])
+        if is_sparse_matrix(container):
+            return self.data.matrices.item(container, index)
         if (
             type(container) in (list, tuple)
             and isinstance(index, Staged)
@@ -292,6 +300,8 @@ class Objects:
     def set_item(self, container: Any, index: Any, value: Any) -> None:
         if method := self.special(container, "__setitem__"):
             self.call(method, [index, value])
+        elif is_sparse_matrix(container):
+            self.data.matrices.set_item(container, index, value)
         elif type(container) is list and isinstance(index, Staged) and self.trace.varying_in(self.trace.atom(index)):
             self.as_table(container)[index] = value
         elif isinstance(container, list) and type(index) is not slice:
@@ -338,9 +348,12 @@ class Objects:
             parts = [*map(self.adopted, value)]
             if any(new is not old for new, old in zip(parts, value)):
                 value = parts if isinstance(value, list) else tuple.__new__(type(value), parts)
-        return self.heap.born(value, deeply=True)
+        return self.heap.born(value, deeply=not is_sparse_matrix(value))  # a DOK matrix passes for a dict
 
     def binary(self, name: str, a: Any, b: Any, in_place: bool = False) -> Any:
+        if not (is_users(a) or is_users(b)) and (handler := self.data.handler(a, b)):
+            if (result := handler.binary(name, a, b, in_place)) is not NotImplemented:
+                return result
         for owner, other, special in [(a, b, f"__i{name}__")] * in_place + [
             (a, b, f"__{name}__"),
             (b, a, _reflected(name)),

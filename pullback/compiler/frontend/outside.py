@@ -36,6 +36,7 @@ from .sequences import StagedList
 LONG_LIST = 32  # a longer list of numbers is one input, not one for each
 MAX_VALUES = 20_000
 VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than this is read at run time
+Mirroring = Callable[[Any, str], Any]  # from an object and the guard's variable for it, its stand-in
 CacheWrapper = type(functools.lru_cache(lambda: None))
 # Their objects are plain Python, and the rules of their methods read only the attributes.
 _MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.stats._distn_infrastructure")
@@ -75,8 +76,8 @@ class Namespace(Outsider):
 
 
 class Outside:
-    def __init__(self, context: Context, roots: dict[str, Any], as_function: Callable[[Any, str], Any]) -> None:
-        self.context, self.trace, self.as_function = context, context.trace, as_function
+    def __init__(self, context: Context, roots: dict[str, Any], as_function: Mirroring, as_data: Mirroring) -> None:
+        self.context, self.trace, self.as_function, self.as_data = context, context.trace, as_function, as_data
         self.space: dict[str, Any] = {"np": np, "plain": plain, "static_attribute": inspect.getattr_static}
         self.values = dict(roots)  # of the guard's variables, in this call
         self.paths = {name: name for name in roots}
@@ -107,14 +108,14 @@ class Outside:
             raise CannotStage(otherwise)
         self.require(condition)
 
-    def bind(self, expression: str) -> str:
+    def bind(self, expression: str, path: str | None = None) -> str:
         if expression in self.values:
             return expression
         if len(self.values) > MAX_VALUES:
             raise CannotStage(f"The function can reach more than {MAX_VALUES:,} separate Python values.")
         name = f"v{len(self.values)}"
         self.values[name] = eval(expression, self.space, self.values)
-        self.paths[name] = self.path_of(expression)
+        self.paths[name] = path or self.path_of(expression)
         self.lines.append(f"{name} = {expression}")
         return name
 
@@ -212,6 +213,13 @@ class Outside:
                 return Records(value, name, self) if value.dtype.names else Outsider(value, name)
             self.require(f"np.array_equal({name}, {self.constant(value.copy())}, {value.dtype.kind in 'Mm'})")
             return np.broadcast_to(value.copy(), value.shape)
+        if self.paths[name] in self.context.decisions.folded:
+            self.require(f"np.array_equal({name}, {self.constant(value.copy())})")
+            with self.trace.builder.at_depth(0):
+                array = self.trace.arrays.freeze(self.trace.hold(np.array(value)), "An array of positions is changed.")
+            array._layout = layout_of(value)
+            self.arrays.append((name, array))
+            return array
         may_move = self.context.decisions.extents_move
         moving = [
             may_move and self.is_dynamic((self.paths[name], axis), n) and n > 1 for axis, n in enumerate(value.shape)
@@ -291,8 +299,7 @@ class Outside:
             return slice(*(self.load(f"{name}.{part}") for part in ("start", "stop", "step")))
         if self._is_plain_object(value):
             return self._instance(value, name)
-        is_table = kind.__module__.startswith("pandas") and hasattr(kind, "to_numpy")
-        return Table(value, name, self) if is_table else Outsider(value, name)
+        return Outsider(value, name) if (data := self.as_data(value, name)) is None else data
 
     @staticmethod
     def _is_fixed(value: Any) -> bool:
@@ -381,23 +388,6 @@ class Outside:
 
 class Sink(Outsider):
     """A list outside that the function appends to."""
-
-
-class Table(Outsider):
-    """A pandas object. The guard takes columns out of it as arrays; nothing is computed on it."""
-
-    def __init__(self, real: Any, name: str, outside: Outside) -> None:
-        super().__init__(real, name)
-        self._outside = outside
-
-    def _read(self, step: str) -> Any:
-        return self._outside.trace.arrays.freeze(
-            self._outside.load(self._name + step), "A column of a table is changed."
-        )
-
-    def __getitem__(self, key: Any) -> Any:
-        is_labels = type(key) is str or (type(key) is list and all(type(part) is str for part in key))
-        return self._read(f"[{key!r}]") if is_labels else self._refuse()
 
 
 class Module(Outsider):

@@ -11,13 +11,13 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ..callbacks import values_of
 from ..op import Rule, Tracer, carried, operand, reach, refuse, shape_of, top_trace, unwrapped
-from ..table import INTERCEPTORS, defines, definition_of, discrete, method_definition
+from ..table import DEFINITIONS, INTERCEPTORS, defines, definition_of, discrete, method_definition
 from .column import Column, ColumnDtype
 from .labelled import LABELLED, for_pandas, is_traced, labelled, promoted, tidied
 from .statistics import unsupported
 
 # NumPy hands these to the method of the same name, so they have pandas' meaning.
-_DELEGATED = frozenset(
+DELEGATED = frozenset(
     getattr(np, name)
     for name in "sum mean prod max min amax amin std var cumsum cumprod round around any all argmax argmin "
     "take repeat squeeze transpose".split()
@@ -49,7 +49,7 @@ def _compared(values: Iterable[Any]) -> list[Any]:
     return [values_of(value) if isinstance(value, Tracer) else value for value in values]
 
 
-def _pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if function is pd.Series or function is pd.DataFrame:
         return _constructed(function, *args, **kwargs)
     if isinstance(owner, LABELLED) and function.__name__ in _MIXING:
@@ -105,15 +105,15 @@ def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         method_definition(owner, function.__name__) if type(function) is MethodType else definition_of(function)
     )
     if library == "pandas":
-        return NotImplemented if definition else _pandas_call(function, owner, args, kwargs)
+        return NotImplemented if definition else pandas_call(function, owner, args, kwargs)
     if definition is not None and definition.always:  # its arguments may be meant for a callback
         return NotImplemented
     if args and isinstance(args[0], LABELLED):
-        if function in _DELEGATED:
+        if function in DELEGATED:
             return function(*args, **kwargs)
         if function is np.clip:
             names = {"a_min": "lower", "min": "lower", "a_max": "upper", "max": "upper"}
-            return _pandas_call(args[0].clip, args[0], args[1:], {names.get(k, k): v for k, v in kwargs.items()})
+            return DEFINITIONS[pd.Series, "clip"](*args, **{names.get(k, k): v for k, v in kwargs.items()})
     return reach(function)(*map(_as_arrays, args), **{name: _as_arrays(value) for name, value in kwargs.items()})
 
 
@@ -138,6 +138,8 @@ def _define_applying(kind: type, name: str) -> None:
     def apply(owner: Any, *args: Any, **kwargs: Any) -> Any:
         if name == "pipe":
             return reach(args[0])(owner, *args[1:], **kwargs) if callable(args[0]) else owner.pipe(*args, **kwargs)
+        if name == "map" and args and type(args[0]) is dict and top_trace(*args[0].values()) is not None:
+            args = (_constructed(pd.Series, args[0]), *args[1:])  # one look-up for all rows
         if name == "assign":
             kwargs = for_pandas(kwargs)
         return tidied(getattr(owner, name)(*map(_reached, args), **{k: _reached(v) for k, v in kwargs.items()}))

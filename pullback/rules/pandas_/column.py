@@ -14,7 +14,7 @@ from pandas.api.indexers import check_array_indexer
 from ..arrays import array
 from ..callbacks import values_of
 from ..indexing import getitem, holding
-from ..op import Array, Rule, dtype_of, operand, shape_of
+from ..op import Array, Rule, Tracer, dtype_of, operand, shape_of
 from ..ufuncs import store
 from . import statistics
 
@@ -32,6 +32,7 @@ class ColumnDtype(ExtensionDtype):  # type: ignore[misc]
     name = property(lambda self: f"traced[{self.numpy_dtype}]")
     type = property(lambda self: self.numpy_dtype.type)
     kind = property(lambda self: self.numpy_dtype.kind)
+    _is_boolean = property(lambda self: self.kind == "b")
     itemsize = property(lambda self: self.numpy_dtype.itemsize)
 
     @classmethod
@@ -58,7 +59,8 @@ def numbers_of(values: Any) -> Array:
 
 def as_column(result: Array) -> Any:
     """What an operation on a column gives pandas."""
-    return Column(result) if len(shape_of(result)) == 1 and dtype_of(result).kind in "fc" else result
+    is_held = dtype_of(result).kind in "fc" or isinstance(result, Tracer)  # compiled code traces masks too
+    return Column(result) if len(shape_of(result)) == 1 and is_held else result
 
 
 class Column(ExtensionArray):  # type: ignore[misc]
@@ -117,7 +119,7 @@ class Column(ExtensionArray):  # type: ignore[misc]
         return tuple(map(as_column, result)) if isinstance(result, tuple) else as_column(result)
 
     def isna(self) -> Any:
-        return np.isnan(values_of(self.data))
+        return np.asarray(np.isnan(self.data))
 
     def copy(self) -> Column:
         return Column(self.data.copy())
@@ -132,7 +134,10 @@ class Column(ExtensionArray):  # type: ignore[misc]
         indices = np.asarray(indices, np.intp)
         if not allow_fill or not (is_missing := indices < 0).any():
             return Column(getitem(self.data, index=indices))
-        padded = np.concatenate([self.data, np.reshape(numbers_of(fill_value), 1)], dtype=self.data.dtype)
+        if self.dtype.kind == "b":
+            raise statistics.unsupported("alignment of a mask with labels that it lacks")
+        dtype = np.result_type(self.data.dtype, 1.0)
+        padded = np.concatenate([self.data, np.reshape(numbers_of(fill_value), 1)], dtype=dtype)
         return Column(padded[np.where(is_missing, len(self), indices)])
 
     def round(self, decimals: int = 0) -> Column:
@@ -175,7 +180,7 @@ def _operator(function: Rule, reflected: bool = False) -> Rule:
     return method
 
 
-for _name in "add sub mul truediv floordiv mod pow".split():
-    setattr(Column, f"__r{_name}__", _operator(getattr(operator, _name), reflected=True))
-for _name in "add sub mul truediv floordiv mod pow neg pos abs lt le gt ge eq ne".split():
-    setattr(Column, f"__{_name}__", _operator(getattr(operator, _name)))
+for _name in "add sub mul truediv floordiv mod pow and or xor".split():
+    setattr(Column, f"__r{_name}__", _operator(getattr(operator, f"__{_name}__"), reflected=True))
+for _name in "add sub mul truediv floordiv mod pow and or xor neg pos invert abs lt le gt ge eq ne".split():
+    setattr(Column, f"__{_name}__", _operator(getattr(operator, f"__{_name}__")))

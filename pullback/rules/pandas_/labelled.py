@@ -120,10 +120,10 @@ def dot(a: Any, other: Any) -> Any:
     )
 
 
-def _operate(function: Rule, *operands: Any) -> Any:
+def operate(function: Rule, *operands: Any) -> Any:
     """An operator or a ufunc of a labelled operand and a traced array, which pandas too would pair by position."""
     if function in OPERATOR_OF_IN_PLACE:
-        operands[0]._update_inplace(_operate(OPERATOR_OF_IN_PLACE[function], *operands))
+        operands[0]._update_inplace(operate(OPERATOR_OF_IN_PLACE[function], *operands))
         return operands[0]
     if function in (operator.matmul, np.matmul):
         return dot(*operands)
@@ -166,5 +166,5 @@ def _carried(value: Any) -> Array | None:
 
 
 for _kind in LABELLED:
-    OPERAND_HANDLERS[_kind], CARRIERS[_kind] = _operate, _carried
+    OPERAND_HANDLERS[_kind], CARRIERS[_kind] = operate, _carried
 CARRIERS[Column] = lambda column: column.data

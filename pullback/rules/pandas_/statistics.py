@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..callbacks import values_of
 from ..indexing import scatter
 from ..op import Array, Rule, refuse
 
@@ -32,26 +31,30 @@ def unsupported(name: str) -> Exception:
     )
 
 
-def _counted(data: Array, skipna: bool) -> Any:
-    return ~np.isnan(values_of(data)) | (not skipna)
+def _counted(data: Array, skipna: bool) -> Array:
+    return ~np.isnan(data) if skipna else np.ones(len(data), bool)
 
 
-def _moment(values: Array, ids: Any, count: int, name: str, ddof: int = 1, min_count: int = 0) -> Array:
+def _moment(values: Array, ids: Any, count: int, name: str, skipna: bool, ddof: int, min_count: int) -> Array:
     """For each of `count` groups. One with too few values gives NaN."""
+    is_counted, dtype = _counted(values, skipna), np.result_type(values.dtype, 1.0)
 
     def sums(terms: Array) -> Array:
         return np.sum(terms, keepdims=True) if count == 1 else scatter(terms, index=ids, shape=(count,))
 
-    def per(total: Array, sizes: Any) -> Array:
-        return np.where(sizes > 0, total / np.maximum(sizes, 1).astype(values.dtype), np.nan)
+    def per(total: Array, sizes: Array) -> Array:
+        return np.where(sizes > 0, total / np.maximum(sizes, 1).astype(dtype), np.nan)
 
-    sizes = np.bincount(ids, minlength=count)
+    values = np.where(is_counted, values, 0)
+    if name == "sum" and min_count <= 0:
+        return sums(values)
+    sizes = sums(is_counted.astype(np.intp))
     if name == "sum":
         return np.where(sizes >= min_count, sums(values), np.nan)
     means = per(sums(values), sizes)
     if name == "mean":
         return means
-    squares = sums((values - means[ids]) ** 2)
+    squares = sums(np.where(is_counted, values - (means if count == 1 else means[ids]), 0) ** 2)
     if name == "var":
         return per(squares, sizes - ddof)
     variance = per(squares, (sizes - ddof) * (sizes if name == "sem" else 1))
@@ -63,7 +66,7 @@ def _shape_statistic(values: Array, name: str) -> Array:
     n, order = len(values), 3 if name == "skew" else 4
     if n < order:
         return values.dtype.type(np.nan)
-    if np.ptp(values_of(values)) == 0:
+    if np.all(values == values[0]):
         raise unsupported(f"{name} of equal values")
     ratio = np.mean(((values - np.mean(values)) / np.std(values)) ** order)
     if name == "skew":
@@ -71,10 +74,14 @@ def _shape_statistic(values: Array, name: str) -> Array:
     return ((n * n - 1) * ratio - 3 * (n - 1) ** 2) / ((n - 2) * (n - 3))
 
 
+def _rows(data: Array, mask: Any) -> Array:
+    return data if mask.all() else data[mask]
+
+
 def reduced(data: Array, name: str, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any) -> Array:
-    values = data[_counted(data, skipna)]
     if name in _MOMENTS:
-        return _moment(values, np.zeros(len(values), np.intp), 1, name, ddof, min_count)[0]
+        return _moment(data, None, 1, name, skipna, ddof, min_count)[0]
+    values = _rows(data, np.asarray(_counted(data, skipna)))
     if name in ("skew", "kurt"):
         return _shape_statistic(values, name)
     if name not in (*_REDUCTIONS, "first", "last"):
@@ -94,14 +101,13 @@ def by_group(
 ) -> Array:
     """A row whose id is negative belongs to no group."""
     if name in _MOMENTS:
-        is_counted = _counted(data, skipna) & (ids >= 0)
-        return _moment(data[is_counted], ids[is_counted], count, name, ddof, min_count)
+        return _moment(_rows(data, ids >= 0), ids[ids >= 0], count, name, skipna, ddof, min_count)
     order = np.argsort(ids, kind="stable")
     loose, *groups = np.split(order, np.searchsorted(ids[order], np.arange(count)))
     if name not in _ACCUMULATIONS:
-        return (
-            np.stack([reduced(data[rows], name, skipna, min_count=min_count) for rows in groups]) if count else data[:0]
-        )
+        is_counted = np.asarray(_counted(data, skipna))
+        parts = [reduced(data[rows[is_counted[rows]]], name, False, min_count=min_count) for rows in groups]
+        return np.stack(parts) if count else data[:0]
     parts = [np.full(len(loose), np.nan, data.dtype), *(accumulated(data[rows], name, skipna) for rows in groups)]
     return np.concatenate(parts)[np.argsort(order)]
 
@@ -109,6 +115,6 @@ def by_group(
 def by_window(data: Array, name: str, width: int, lead: int, min_periods: int, ddof: int = 1) -> Array:
     """Over the `width` rows that end `lead` rows after each."""
     rows = np.arange(len(data))[:, None] + np.arange(lead + 1 - width, lead + 1)
-    is_counted = (rows >= 0) & (rows < len(data)) & _counted(data, True).take(rows, mode="clip")
-    result = by_group(data[rows[is_counted]], name, np.nonzero(is_counted)[0], len(data), ddof=ddof)
+    is_counted = (rows >= 0) & (rows < len(data)) & np.asarray(_counted(data, True)).take(rows, mode="clip")
+    result = by_group(data[rows[is_counted]], name, np.nonzero(is_counted)[0], len(data), False, ddof)
     return np.where(is_counted.sum(axis=1) >= min_periods, result, np.nan)

@@ -79,7 +79,7 @@ def ewm(
         alpha = 1 / (1 + com) if com is not None else 2 / (span + 1) if span is not None else 1 - 0.5 ** (1 / halflife)
 
     def compute(data: Array, name: str) -> Array:
-        is_counted = ~np.isnan(data)
+        is_counted = np.asarray(~np.isnan(data))
         mean, weight, means = np.nan, 1.0, []
         for value, is_there, count in zip(data, is_counted, np.cumsum(is_counted)):
             if is_there and count == 1:

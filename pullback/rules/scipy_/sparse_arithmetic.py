@@ -10,6 +10,7 @@ from scipy import sparse
 from ..arithmetic import UFUNC_OF_OPERATOR
 from ..in_place import OPERATOR_OF_IN_PLACE
 from ..op import CARRIERS, Rule, Tracer, Wrapper, carried, no_rule, operand, reach, refuse, shape_of
+from ..reductions import as_dtype
 from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
 from .sparse_entries import Entries
 from .sparse_matrix import DenseMatrix, Fillable, Sparse, class_for, entries_of, fillable, is_sparse, made, traced_data
@@ -48,7 +49,8 @@ def _scaled(matrix: Any, change: Rule) -> Any:
 def _sum(function: Rule, a: Any, b: Any) -> Any:
     if is_sparse(a) and is_sparse(b):
         right = entries_of(b)
-        right = right if function is operator.add else right.with_data(-right.data)
+        if function is operator.sub:  # an unsigned integer must be widened before it is negated
+            right = right.with_data(-as_dtype(right.data, np.result_type(a.dtype, b.dtype)))
         return made(result_class(function, a, b), entries_of(a).plus(right))
     matrix, other = (a, b) if is_sparse(a) else (b, a)
     if not shape_of(other):
@@ -170,7 +172,7 @@ for _format in ("csr", "csc", "coo", "dia", "bsr"):
     CARRIERS[class_for(_format, is_matrix=True)] = CARRIERS[class_for(_format, is_matrix=False)] = _carried
 
 
-def _intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Library code gets the matrix inside a `Fillable`, and a `DenseMatrix` only where an array means the same."""
     kinds = {*map(type, args), *map(type, kwargs.values())}
     if DenseMatrix in kinds and function not in _TAKE_A_MATRIX and str(function.__module__).startswith("numpy"):
@@ -184,4 +186,4 @@ def _intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     return reach(function)(*map(opened, args), **{name: opened(value) for name, value in kwargs.items()})
 
 
-INTERCEPTORS.append(_intercept)
+INTERCEPTORS.append(intercept)

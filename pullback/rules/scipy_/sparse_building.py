@@ -10,7 +10,7 @@ from ..callbacks import values_of
 from ..op import Array, Rule, refuse
 from ..table import defines
 from .sparse_entries import Entries, Labels
-from .sparse_matrix import Sparse, class_for, entries_of, fillable, is_sparse, made, rearranged, unlabelled
+from .sparse_matrix import LISTED, Sparse, class_for, entries_of, fillable, is_sparse, made, rearranged, unlabelled
 
 
 def _retyped(matrix: Any, dtype: Any) -> Any:
@@ -21,7 +21,7 @@ def _from_parts(kind: Any, name: str, parts: tuple[Any, ...], shape: Any, dtype:
     data, structure = asarray(parts[0], dtype), values_of(parts[1:])
     if name == "dia":
         return unlabelled(kind(((labels := Labels()).of(data), *structure), shape), labels)
-    if name not in ("csr", "csc", "coo"):
+    if name not in LISTED:
         raise refuse(f"A {kind.__name__} is built from differentiated parts.", "Build a COO matrix and convert it.")
     is_listed = len(parts) == 2
     places = (sparse.coo_array if is_listed else kind)((np.ones(data.shape), *structure), shape)

@@ -1,6 +1,5 @@
 """Sparse linear systems. One factorisation serves the solution and all its derivatives."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,65 +7,77 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from ..callbacks import unusable, values_of, with_value
+from ..indexing import getitem
 from ..op import Array, Op, Rule, Wrapper, dtype_of, no_rule, operand, refuse
-from ..table import defines, general
+from ..table import defines, general, on_values
 from .sparse_entries import Entries
 from .sparse_matrix import entries_of, is_sparse
 
 
-@dataclass(frozen=True, eq=False)
-class Factors:
-    """SuperLU's factors of the matrix whose entries lie at these places."""
-
-    lu: Any
-    rows: Any
-    columns: Any
-    dtype: np.dtype[Any]
+def factorised(data: Array, rows: Any, columns: Any, shape: Any, dtype: Any, options: Any) -> Any:
+    matrix = sparse.csc_array((data.astype(dtype), (rows, columns)), shape=shape)
+    matrix.eliminate_zeros()
+    return linalg.splu(matrix, **dict(options))
 
 
-def substituted(data: Array, b: Array, factors: Factors, transposed: bool) -> Array:
-    """`data` is what was factorised."""
-    if b.dtype.kind == "c" and factors.dtype.kind != "c":
-        return substituted(data, b.real, factors, transposed) + 1j * substituted(data, b.imag, factors, transposed)
-    return factors.lu.solve(b.astype(factors.dtype), "T" if transposed else "N")
+def substituted(data: Array, b: Array, rows: Any, columns: Any, lu: Any, dtype: Any, trans: str) -> Array:
+    """`lu` has the factors of the matrix with `data` at these places."""
+    if b.dtype.kind == "c" and np.dtype(dtype).kind != "c":
+        return lu.solve(b.real.astype(dtype), trans) + 1j * lu.solve(b.imag.astype(dtype), trans)
+    return lu.solve(b.astype(dtype), trans)
 
 
-def _pullback(g: Array, x: Array, data: Array, b: Array, factors: Factors, transposed: bool) -> tuple[Array, Array]:
-    db = _solution(data, g, factors=factors, transposed=not transposed)
-    left, right = (x, db) if transposed else (db, x)
-    terms = -left[factors.rows] * right[factors.columns]
-    return terms if terms.ndim == 1 else np.sum(terms, axis=1), db
+def _pullback(
+    g: Array, x: Array, data: Array, b: Array, rows: Any, columns: Any, lu: Any, dtype: Any, trans: str
+) -> tuple[Array, Array, None, None]:
+    db = _solution(data, g, rows, columns, lu=lu, dtype=dtype, trans="N" if trans == "T" else "T")
+    left, right = (x, db) if trans == "T" else (db, x)
+    terms = -getitem(left, index=rows) * getitem(right, index=columns)
+    return terms if terms.ndim == 1 else np.sum(terms, axis=1), db, None, None
 
 
+_factors = Op("splu", factorised, "discrete")
 _solution: Op = general(substituted, joint=_pullback)
 
 
-def _plain(entries: Entries, dtype: Any = 1.0) -> Any:
+def dtype_of_factors(lu: Any) -> Any:
+    return lu.solve(np.zeros((lu.shape[0], 0), np.float32)).dtype
+
+
+def _plain(entries: Entries) -> Any:
     data = values_of(entries.data)
-    matrix = entries.plain(sparse.csc_array, data.astype(np.result_type(data, dtype)))
+    matrix = entries.plain(sparse.csc_array, data.astype(np.result_type(data, 1.0)))
     matrix.eliminate_zeros()
     return matrix
 
 
 class Factorisation(Wrapper):
-    """What `splu` gives."""
+    """What `splu` gives. In compiled code `lu` is a run-time value."""
 
-    def __init__(self, factors: Factors, data: Array) -> None:
-        self._factors, self._data = factors, data
-        self.shape, self.perm_r, self.perm_c = factors.lu.shape, factors.lu.perm_r, factors.lu.perm_c
+    def __init__(self, lu: Any, entries: Entries, dtype: Any) -> None:
+        self._lu, self._entries, self._dtype, self.shape = lu, entries, dtype, entries.shape
 
     @classmethod
     def of(cls, entries: Entries, dtype: Any = 1.0, **options: Any) -> "Factorisation":
-        matrix = _plain(entries, dtype)
-        factors = Factors(linalg.splu(matrix, **options), entries.rows.copy(), entries.columns.copy(), matrix.dtype)
-        return cls(factors, entries.data.copy())
+        entries = Entries(entries.rows.copy(), entries.columns.copy(), entries.data.copy(), entries.shape)
+        data, dtype = on_values(np.copy)(entries.data), np.result_type(entries.data.dtype, dtype)
+        lu = _factors(data, *entries[:2], shape=entries.shape, dtype=dtype, options=tuple(options.items()))
+        return cls(lu, entries, dtype)
+
+    @classmethod
+    def constant(cls, lu: Any, shape: tuple[int, int], dtype: Any) -> "Factorisation":
+        nowhere = np.zeros(0, np.intp)
+        return cls(lu, Entries(nowhere, nowhere, np.zeros(0), shape), dtype)
 
     def solve(self, rhs: Array, trans: str = "N") -> Array:
         if trans not in ("N", "T", "H"):
             raise ValueError("trans must be N, T, or H")
         if trans == "H":
             return np.conjugate(self.solve(np.conjugate(operand(rhs)), "T"))
-        return _solution(self._data, operand(rhs), factors=self._factors, transposed=trans == "T")
+        rows, columns, data, _ = self._entries
+        return _solution(data, operand(rhs), rows, columns, lu=self._lu, dtype=self._dtype, trans=trans)
+
+    perm_r, perm_c = property(lambda self: self._lu.perm_r), property(lambda self: self._lu.perm_c)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("L", "U", "nnz"):
@@ -84,8 +95,7 @@ defines(linalg.factorized)(lambda A: splu(A).solve)
 
 @defines((linalg.SuperLU, "solve"))
 def solve_with_constant_factors(lu: Any, rhs: Array, trans: str = "N") -> Array:
-    nowhere, dtype = np.zeros(0, np.intp), lu.solve(np.zeros(lu.shape[0], np.float32)).dtype
-    return Factorisation(Factors(lu, nowhere, nowhere, dtype), np.zeros(0)).solve(rhs, trans)
+    return Factorisation.constant(lu, lu.shape, dtype_of_factors(lu)).solve(rhs, trans)
 
 
 @defines(linalg.spsolve)
@@ -106,7 +116,7 @@ def spsolve(A: Any, b: Array, permc_spec: str | None = None, use_umfpack: bool =
 @defines(linalg.spsolve_triangular)
 def spsolve_triangular(A: Any, b: Array, lower: bool = True, *, unit_diagonal: bool = False) -> Array:
     entries = entries_of(A)
-    if np.any(values_of(entries.data)[entries.rows < entries.columns if lower else entries.rows > entries.columns]):
+    if np.any(entries.data[entries.rows < entries.columns if lower else entries.rows > entries.columns] != 0):
         raise refuse("spsolve_triangular is given a matrix that is not triangular.", "Take its tril or triu first.")
     if unit_diagonal:
         entries = entries.selected(entries.rows != entries.columns).plus(entries_of(sparse.eye_array(A.shape[0])))

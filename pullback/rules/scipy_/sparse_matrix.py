@@ -12,9 +12,11 @@ from scipy import sparse
 from ..arrays import array
 from ..indexing import scatter
 from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, reach, refuse, shape_of
+from ..reductions import as_dtype
 from .sparse_entries import Entries, Labels, overwritten
 
 FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil", "dok")
+LISTED = ("csr", "csc", "coo")  # these store one number for each entry, in the order in which `tocoo` lists them
 
 
 def format_of(kind: Any) -> str:
@@ -39,7 +41,15 @@ def entries_of(value: Any) -> Entries:
         return Entries.of_dense(value)
     if (data := traced_data(value)) is None:
         return Entries.of_plain(value)
-    twin = copy.copy(value)
+    return stored_entries(value, data)
+
+
+def stored_entries(matrix: Any, data: Array) -> Entries:
+    """Those of one of SciPy's own matrices, with `data` in place of its own."""
+    twin = copy.copy(matrix)
+    if matrix.format in LISTED:
+        twin.data = np.ones(data.shape)
+        return Entries.of_plain(twin).with_data(data)
     twin.data = (labels := Labels()).of(data)
     entries = Entries.of_plain(twin)
     return entries.with_data(labels.numbers(entries.data))
@@ -59,7 +69,7 @@ def made(kind: Any, entries: Entries, is_exact: bool = False) -> Any:
     if name != "coo" or not is_exact:
         entries = entries.transposed().canonical().transposed() if name == "csc" else entries.canonical()
     if isinstance(entries.data, Tracer) and not entries.data._is_constant():
-        return Sparse(kind, entries, is_exact and name in ("csr", "csc", "coo"))
+        return Sparse(kind, entries, is_exact and name in LISTED)
     return fillable(entries.plain(kind, np.array(entries.data)))
 
 
@@ -271,7 +281,8 @@ class Sparse(Wrapper):
         if axis is None:
             return np.sum(entries.data)
         kept = 1 - range(2)[axis]
-        sums = scatter(entries.data, index=entries[kept], shape=(self.shape[kept],))
+        widened = as_dtype(entries.data, np.sum(np.zeros(1, self.dtype)).dtype)  # True and True make 2
+        sums = scatter(widened, index=entries[kept], shape=(self.shape[kept],))
         return DenseMatrix(np.expand_dims(sums, axis)) if self._is_matrix else sums
 
     def mean(self, axis: int | None = None) -> Any:
