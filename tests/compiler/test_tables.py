@@ -171,6 +171,14 @@ def test_series_are_aligned_by_their_labels_of_the_moment(compiled):
     assert_right(derived, function, P)
 
 
+def test_callbacks_see_differentiated_values(compiled):
+    def function(p, df):
+        spreads = df.groupby("site").x.apply(lambda x: (p[0] * x).std())
+        return spreads.sum() + df.loc[lambda t: t.z > 10 * p[2], "y"].sum() * p[1]
+
+    assert_right(compiled(function), function, P, survey())
+
+
 def test_columns_as_arrays_do_not_depend_on_labels_or_length(compiled, monkeypatch):
     function = lambda p, df: np.sum((p[0] * df["x"].values + df[["y", "z"]].to_numpy() @ p[1:3]) ** 2) / len(df)
     derived, df = compiled(function), survey()
@@ -181,7 +189,8 @@ def test_columns_as_arrays_do_not_depend_on_labels_or_length(compiled, monkeypat
 
 
 def test_pandas_runs_again_only_when_a_column_that_it_read_has_changed(compiled, monkeypatch):
-    derived, df, runs = compiled(lambda p, df: (p[0] * df.z.rank()).sum()), survey(), []
+    function = lambda p, df: (p[0] * (df.loc[df.event, "y"] + df.groupby("site").z.cumsum()).dropna().rank()).sum()
+    derived, df, runs = compiled(function), survey(), []
     rank = pd.Series.rank
     monkeypatch.setattr(pd.Series, "rank", lambda self: runs.append(None) or rank(self))
     derived(P, df)
@@ -189,9 +198,10 @@ def test_pandas_runs_again_only_when_a_column_that_it_read_has_changed(compiled,
     df.loc[0, "x"] = 5.0
     derived(P, df)
     assert not runs
-    df.loc[0, "z"] = 5.0
-    derived(P, df)
-    assert len(runs) == 1
+    for count, (column, value) in enumerate([("z", 5.0), ("y", 5.0), ("site", "east")], 1):
+        df.loc[0, column] = value
+        derived(P, df)
+        assert len(runs) == count
 
 
 def changed_in_a_loop(p, df):

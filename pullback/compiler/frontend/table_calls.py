@@ -24,11 +24,20 @@ from ..ir import CannotStage
 from ..staged import Staged, StagedArray, StagedScalar
 from ..staging import NUMERIC
 from .effects import Deferred
-from .functions import Function
 from .objects import is_staged
 from .outside import BoundOutside
 from .sequences import StagedList
-from .table_data import CONTAINERS, COPIES_ON_WRITE, Method, TableData, has_numbers, is_opaque_array, mapped
+from .table_data import (
+    CALLBACKS,
+    CONTAINERS,
+    COPIES_ON_WRITE,
+    Method,
+    TableData,
+    has_numbers,
+    is_literal,
+    is_opaque_array,
+    mapped,
+)
 from .tables import Table, is_from_pandas
 
 _PURE_FUNCTIONS = frozenset(
@@ -95,6 +104,10 @@ class Tables(TableData):
             raise CannotStage(f"pandas' {name} may have side effects, or depend on more than the table.")
         if not hasattr(type(real), name) and (column := self.selected(table, name)) is not None:
             return column
+        if not hasattr(type(real), name) and (narrow := self.narrowed(table, name)) is not table:
+            return self.computed(getattr, narrow, name)
+        if name in ("loc", "at") and table._source is not None and isinstance(real, pd.DataFrame):
+            return self.deferred(getattr, table, name)
         if table._is_data and not hasattr(real, name):
             self.computed(hasattr, table, name)  # so that the guard notices when it comes
         if inspect.isroutine(getattr(real, name)):
@@ -170,6 +183,9 @@ class Tables(TableData):
             for found in (self.selected(table, args[0]), self._element(table, args[0])):
                 if found is not None:
                     return found
+            table = self.narrowed(table, args[0])
+        if name == "groupby" and table._source is not None and args and is_literal([*args, *kwargs.values()]):
+            return self.deferred(Method(name), table, *args, **kwargs)
         if name == "to_numpy" and has_numbers(real) and not (args or kwargs):
             return self.numbers(table)
         if name == "query" and ("@" in str(args[0]) or kwargs):
@@ -178,8 +194,6 @@ class Tables(TableData):
             return self._change(Method(name, real.name), (table._recipe[1][0], *args), kwargs)
         if name == "__setitem__" or kwargs.get("inplace") or (name == "insert" and isinstance(real, pd.DataFrame)):
             return self._change(Method(name), (table, *args), kwargs)
-        if name in _TAKE_LABELS and not self._is_data((table, args, kwargs)):
-            args, kwargs = self._closed(self._opened((args, kwargs), ""))
         takes_any = name in _TAKE_ANY_NUMBERS and (isinstance(real, pd.Series) or name == "dot")
         return self._apply(Method(name), (table, *args), kwargs, NUMERIC if takes_any else "fc")
 
@@ -221,7 +235,12 @@ class Tables(TableData):
         args, kwargs = mapped(self._plain_container, (args, kwargs))
         if self._is_data((args, kwargs)):
             return self.computed(function, *args, **kwargs)
-        return self._closed(_by_rules(function, *self._opened((args, kwargs), kinds)))
+        return self._closed(self._run(function, args, kwargs, kinds))
+
+    def _run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], kinds: str) -> Any:
+        others = "" if type(function) is Method and function.__name__ in _TAKE_LABELS else kinds
+        first, (rest, options) = self._opened(args[:1], kinds), self._opened((args[1:], kwargs), others)
+        return _by_rules(function, first + rest, options)
 
     def _change(self, change: Any, args: tuple[Any, ...], kwargs: dict[str, Any], kinds: str = "fc") -> None:
         table, (args, kwargs) = args[0], mapped(self._plain_container, (args[1:], kwargs))
@@ -251,7 +270,7 @@ class Tables(TableData):
             return self.objects.data.settled(value)
         if isinstance(value, Staged):
             return value if is_staged(value) and value.dtype.kind in f"{kinds}fc" else self.objects.known(value)
-        if isinstance(value, Function | functools.partial | MethodType):
+        if type(value) in CALLBACKS:
             call = lambda *args, **kwargs: self._opened(self.objects.call(value, *self._closed((args, kwargs))), "fc")
             call.__name__ = getattr(value, "__name__", "partial")
             return call
@@ -267,9 +286,7 @@ class Tables(TableData):
             return self.folded(table)
         if table._is_data:
             function, args, kwargs = table._recipe
-            return _by_rules(
-                function, self._opened(args[:1], "fc") + self._opened(args[1:], ""), self._opened(kwargs, "")
-            )
+            return self._run(function, args, kwargs, "fc")
 
         def settled(series: Any) -> Any:
             if not isinstance(series.array, Column) or series.dtype.kind in f"{kinds}fc":

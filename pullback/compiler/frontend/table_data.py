@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from ..ir import CannotStage, Var
 from ..spelling import Hole
 from ..staged import StagedArray
 from ..staging import NUMERIC
+from .functions import Function
 from .objects import Objects
 from .sequences import StagedList
 from .snapshots import Snapshot, Step, column_array, is_same
@@ -23,6 +26,7 @@ from .tables import Source, Table, is_from_pandas, tables_in
 
 CONTAINERS = (*LABELLED, pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)  # these hold their own contents
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # so that a change to one table reaches no other
+CALLBACKS = (Function, functools.partial, MethodType)
 _FROZEN = "A column of a table is changed."
 
 
@@ -43,8 +47,8 @@ def mapped(convert: Callable[[Any], Any], value: Any) -> Any:
     return [mapped(convert, part) for part in value] if type(value) is list else convert(value)
 
 
-def _is_literal(value: Any) -> bool:
-    return all(map(_is_literal, value)) if type(value) in (list, tuple) else type(value) in (str, int, bool, type(None))
+def is_literal(value: Any) -> bool:
+    return all(map(is_literal, value)) if type(value) in (list, tuple) else type(value) in (str, int, bool, type(None))
 
 
 class Method:
@@ -85,22 +89,24 @@ class TableData:
 
     def _variable(self, table: Table) -> str:
         """The guard's variable that holds the table, and holds the same object until its contents change."""
-        if table._variable is None:
-            assert table._source is not None
+        if table._variable is None and table._source is None:
+            function, args, kwargs = table._recipe
+            table._variable = self.computed(function, *args, **kwargs)._variable
+        elif table._variable is None and table._source is not None:
             snapshot = self.outside.constant(Snapshot(table._source.key))
             table._variable = self.outside.bind(f"{snapshot}({table._source.variable})", self._path(table))
-        return table._variable
+        return str(table._variable)
 
     def _path(self, table: Table) -> str:
         if table._source is None:
-            return self.outside.paths[str(table._variable)]
+            return self.outside.paths[self._variable(table)]
         variable, key = table._source
         return self.outside.paths[variable] + f"[{key!r}]" * (key is not None)
 
     def _path_of_call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         """Python that `pb.source` can print, where that is simple. Otherwise a name, and it prints the value."""
         name, tables = function.__name__, tables_in((args, kwargs))
-        if len(tables) == 1 and args and args[0] is tables[0] and _is_literal([*args[1:], *kwargs.values()]):
+        if len(tables) == 1 and args and args[0] is tables[0] and is_literal([*args[1:], *kwargs.values()]):
             first, rest = self._path(args[0]), [*map(repr, args[1:]), *(f"{k}={v!r}" for k, v in kwargs.items())]
             if function is getattr:
                 return f"{first}.{args[1]}"
@@ -139,6 +145,25 @@ class TableData:
             for owner in tables_in((args, kwargs)):
                 table._follows += [(owner, owner._real), *owner._follows]
         return table
+
+    def deferred(self, function: Callable[..., Any], frame: Table, /, *args: Any, **kwargs: Any) -> Table:
+        """A grouping or an indexer of a frame from outside. It is not computed yet: few columns may be asked of it."""
+        table: Table = self.heap.born(Table(self, function(frame._real, *args, **kwargs)))
+        table._recipe, table._follows = (function, (frame, *copy.deepcopy(args)), kwargs), [(frame, frame._real)]
+        return table
+
+    def narrowed(self, table: Table, key: Any) -> Table:
+        """A deferred table on just the columns that `table[key]` reads, if they can be told; otherwise `table`."""
+        if not table._follows or table._variable is not None:
+            return table
+        function, (frame, *args), kwargs = table._recipe
+        if function is getattr:
+            names = [key[1]] if type(key) is tuple and len(key) == 2 and type(key[0]) not in CALLBACKS else [None]
+        else:
+            names = [args[0], key]
+        flat = [name for part in names for name in (part if type(part) is list else [part])]
+        part = self.selected(frame, [*dict.fromkeys(flat)]) if all(type(name) is str for name in flat) else None
+        return table if part is None else self.deferred(function, part, *args, **kwargs)
 
     def _loaded(self, expression: str) -> Any:
         """In containers of its own, so that no change reaches what a step keeps."""

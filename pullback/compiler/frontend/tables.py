@@ -36,7 +36,7 @@ class Table(Outsider, Wrapper):
     def _is_data(self) -> bool:
         if any(table._real is not real for table, real in self._follows):
             raise CannotStage("A table is changed between making a grouping or an accessor of it and using that.")
-        return self._source is not None or self._variable is not None
+        return self._source is not None or self._variable is not None or bool(self._follows)
 
     def _become(self, other: Table) -> None:
         vars(self).update(vars(other))
