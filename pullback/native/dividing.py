@@ -16,7 +16,7 @@ from .code import BIT, Code, Int, Value
 from .nests import Nest, Segment, guess
 
 # In the units of `Nest.cost`, of which a core does about ten million in a millisecond.
-LEAST_DIVIDED = 1 << 16
+LEAST_DIVIDED = 1 << 18
 SMALLEST_PART = 1 << 15
 LARGEST_PART = 1 << 28  # Ctrl-C is noticed between parts
 USUAL_PARTS = 32

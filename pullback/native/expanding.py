@@ -236,7 +236,7 @@ def expanded(program: Program, width: int) -> Program:
             break
     outputs = [
         expansion.builder.append(EXPORT, (atom,), kinds=[Type((), ir.OBJECT)])[0]
-        if static_size(type_of(atom).shape) is None
+        if not {*ir.vars_in(type_of(atom).shape)} <= {*program.inputs}
         else atom
         for atom in program.outputs
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -75,7 +76,7 @@ def padded_length(count: int, dtype: DType) -> int:
 
 def aligned_empty(shape: Any, dtype: Any = float) -> Any:
     """An array that begins a cache line, so that no vector straddles two."""
-    raw = np.empty(int(np.prod(shape)) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+    raw = np.empty((shape if type(shape) is int else math.prod(shape)) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % ALIGNMENT)
 
 

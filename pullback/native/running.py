@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..compiler import ir
 from ..compiler.entry import Runner
 from ..compiler.ir import Fault, Instr, Program, Var, type_of
 from ..compiler.peepholes import made_by
+from ..compiler.typing_ import static_size
 from ..errors import Site
 from ..rules.shaping import permute
 from . import machine, threads
@@ -47,7 +47,8 @@ class Lowered:
 
 def _untransposed(output: Any) -> Var | None:
     instr = made_by(output, permute)
-    return instr.args[0] if instr and len(output.shape) == 2 and math.prod(output.shape) > LARGE_OUTPUT else None
+    is_large = instr and len(output.shape) == 2 and (static_size(output.shape) or 0) > LARGE_OUTPUT
+    return instr.args[0] if is_large else None
 
 
 def lowered(program: Program, width: int) -> Lowered:
@@ -87,7 +88,7 @@ def lowered(program: Program, width: int) -> Lowered:
             offsets[at] = workspace.take(8, is_reusable=False)[0]
             pointer = workspace.at(offsets[at])
         lowering.written_once.add(cell)
-        lowering.memories[cell] = dense(code, pointer, cell.dtype, cell.shape)
+        lowering.memories[cell] = dense(code, pointer, cell.dtype, lowering.extents(cell.shape))
         stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
     lowering.program([*program.body, *stores], [*program.inputs, *program.outputs])
     workspace.release_large_slots()
@@ -114,8 +115,10 @@ def _wrapper(program: Program, offsets: dict[int, int], space: dict[str, Any]) -
         space[f"dtype{at}"] = kind.dtype
         if kind.shape:
             is_turned = _untransposed(program.outputs[at]) is not None
-            shape, is_large = kind.shape[:: -1 if is_turned else 1], math.prod(kind.shape) > 8 * LARGE_OUTPUT
-            arguments = f"{shape[0] if len(shape) == 1 else shape}" + f", dtype{at}" * (kind.dtype != F64)
+            extents = [names[program.inputs.index(n)] if type(n) is Var else str(n) for n in kind.shape]
+            shape = ", ".join(extents[:: -1 if is_turned else 1])
+            arguments = f"({shape})" + f", dtype{at}" * (kind.dtype != F64)
+            is_large = (static_size(kind.shape) or 0) > 8 * LARGE_OUTPUT
             arrays.append(f"out{at} = {'aligned_empty' if is_large else 'empty'}({arguments})")
             results.append(f"out{at}" + ".T" * is_turned)
         elif kind.dtype == object:

@@ -33,6 +33,8 @@ def sum_to(g: Array, shape: Shape) -> Array:
 
 def cast(x: Array, dtype: np.dtype[Any]) -> Array:
     """`x` with the given dtype. A real value takes the real part of a complex cotangent."""
+    if getattr(x, "dtype", None) is dtype:
+        return x
     if dtype_of(x).kind == "c" and dtype.kind != "c":
         x = x.real
     return x if dtype_of(x) == dtype and type(x) not in PYTHON_NUMBERS else convert(x, dtype=dtype)

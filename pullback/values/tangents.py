@@ -41,6 +41,8 @@ def as_real(leaf: Array) -> Array:
 
 def shaped_like(new: Array, leaf: Array) -> Array:
     """`new`, with the dtype of `leaf`, as the same kind of thing: an array, or a scalar."""
+    if type(new) is type(leaf) is np.ndarray and new.dtype is leaf.dtype:
+        return new
     new = cast(new, dtype_of(leaf))
     if is_array(leaf):
         return new if is_array(new) else array(new)
