@@ -114,9 +114,7 @@ def measure(name):
         call, expected = WAYS[name](x)
         warm_up(call)
         found, expected = (pb.flatten(side)[0] for side in (call(), expected))
-        np.testing.assert_allclose(found, expected, atol=1e-6) if name == "float32" else assert_agree(
-            [found], [expected]
-        )
+        assert_agree([found], [expected])
         row[f"{size}, µs"] = 1e6 * best_seconds({"ours": call})["ours"]
     return row
 
