@@ -179,6 +179,11 @@ def test_callbacks_see_differentiated_values(compiled):
     assert_right(compiled(function), function, P, survey())
 
 
+def test_a_column_that_is_not_differentiated_keeps_its_dtype(compiled):
+    function = lambda p, df, scale: p[0] * ((scale * df.x).dtype == float) + p[1] * (scale * df.x).sum()
+    assert_right(compiled(function), function, P, survey(), 2.0)
+
+
 def test_columns_as_arrays_do_not_depend_on_labels_or_length(compiled, monkeypatch):
     function = lambda p, df: np.sum((p[0] * df["x"].values + df[["y", "z"]].to_numpy() @ p[1:3]) ** 2) / len(df)
     derived, df = compiled(function), survey()

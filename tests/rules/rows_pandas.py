@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 from sample_calls import normal, positive, row
-from scipy import special, stats
+from scipy import sparse, special, stats
 
 TABLE = pd.DataFrame(
     {"x": normal(6), "y": positive(6), "gappy": [1.0, np.nan, 3.0, 0.5, np.nan, 2.0], "n": [3, 1, 4, 1, 5, 9]},
@@ -111,6 +111,8 @@ ROWS = [
     table_row(lambda a: a * np.array([X.between(-a, a).sum(), X.gt(a).sum(), (X > a).sum()]), 0.3),
     row(lambda a: numbers((s := a * GAPPY).clip(0.8, a), s.clip(X, Y), s.where(s > 0.4, a), s.mask(X > 0)), 0.3),
     row(lambda a: numbers(XY.clip(upper=a), (a * XY).where(XY > 0, a), XY.mask(XY > 1, a * XY)), 0.3),
+    row(lambda v: [(v[0] * X.astype("f4") + v[1]).to_numpy().dtype.itemsize * v], normal(2)),
+    row(lambda v: [sparse.diags(v * X) @ Y, sparse.eye(6, k=1) @ (v * X)], normal(6)),
     table_row(assigned, normal(), normal(6)),
     table_row(stored_cells, normal(), normal(4)),
     table_row(stored_elements, normal(), normal(6)),

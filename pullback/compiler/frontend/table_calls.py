@@ -102,6 +102,10 @@ class Tables(TableData):
         real = table._real
         if name in _IMPURE or name.startswith("_"):
             raise CannotStage(f"pandas' {name} may have side effects, or depend on more than the table.")
+        if name in ("dtype", "dtypes", "select_dtypes") and not table._is_data and isinstance(real, LABELLED):
+            if real.ndim == 2 or not isinstance(real.array, Column):
+                raise CannotStage("The dtypes of a table with run-time columns are read.")
+            return real.dtype.numpy_dtype
         if not hasattr(type(real), name) and (column := self.selected(table, name)) is not None:
             return column
         if not hasattr(type(real), name) and (narrow := self.narrowed(table, name)) is not table:

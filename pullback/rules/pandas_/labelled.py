@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arithmetic import UFUNC_OF_OPERATOR
 from ..arrays import array
 from ..in_place import OPERATOR_OF_IN_PLACE
-from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, operand, refuse, shape_of, top_trace
+from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, dtype_of, operand, refuse, shape_of, top_trace
+from ..scalars import item
 from ..table import OPERAND_HANDLERS, defines
 from .column import Column, ColumnDtype, as_column, numbers_of
 
 LABELLED = (pd.Series, pd.DataFrame)
+_ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
 
 
 def _columns(frame: Any) -> list[Any]:
@@ -126,7 +129,7 @@ def operate(function: Rule, *operands: Any) -> Any:
         operands[0]._update_inplace(operate(OPERATOR_OF_IN_PLACE[function], *operands))
         return operands[0]
     if function in (operator.matmul, np.matmul):
-        return dot(*operands)
+        return operands[0] @ array_of(operands[1]) if isinstance(operands[0], Wrapper) else dot(*operands)
     like, *others = (value for value in operands if isinstance(value, LABELLED))
     if not all(type(other) is type(like) and all(map(pd.Index.equals, like.axes, other.axes)) for other in others):
         raise refuse(
@@ -139,7 +142,10 @@ def operate(function: Rule, *operands: Any) -> Any:
             raise ValueError(f"Unable to coerce a result of shape {shape_of(result)} to labels of shape {like.shape}")
         return labelled(result, *like.axes, name=like.name if like.ndim == 1 else None)
 
-    result = function(*map(array_of, operands))
+    numbers = [*map(array_of, operands)]
+    if UFUNC_OF_OPERATOR.get(function, function) in _ARITHMETIC and any(dtype_of(x) == np.float32 for x in numbers):
+        numbers = [x if shape_of(x) else item(x) for x in numbers]  # pandas lets no single number widen a column
+    result = function(*numbers)
     return tuple(map(relabelled, result)) if isinstance(result, tuple) else relabelled(result)
 
 
