@@ -3,7 +3,7 @@
 import functools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -141,7 +141,15 @@ def update(place: tuple[Any, ...], operation: Rule, value: Any) -> None:
     write(owner, key, operation(current, value))
 
 
+def _rows(array: Any) -> Iterator[Any]:
+    """The array may gain a shadow while it is iterated over."""
+    for position, row in enumerate(array):
+        yield load(array)[position] if shadows else row
+
+
 def iterable(value: Any) -> Any:
+    if type(value) is np.ndarray and value.dtype.kind in "fc" and value.ndim:
+        return _rows(value)
     method = None if type(value) in _BUILTIN else _own_method(value, "__iter__")
     return value if method is None else method(value)
 

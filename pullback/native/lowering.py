@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -324,8 +325,12 @@ class Lowering:
         for instr, statement in zip(instrs, statements):
             if division.axis not in (target := statement.target).axes:
                 partials[instr] = Var(Type((count, *instr.outs[0].shape), instr.outs[0].dtype))
-                memory = self.allocate(partials[instr])
-                own = task.offset(memory.pointer, task.mul("%part", memory.strides[0]), memory.element)
+                pointer, size = self.allocate(partials[instr]).pointer, self.extents(instr.outs[0].shape)
+                apart = functools.reduce(self.code.mul, [1, *size])  # each copy is laid out as the result is
+                self.memories[partials[instr]] = Memory(
+                    pointer, target.memory.dtype, (apart, *self.memories[instr.outs[0]].strides)
+                )
+                own = task.offset(pointer, task.mul("%part", apart), target.memory.element)
                 statement.target = target._replace(memory=target.memory._replace(pointer=own))
         return partials
 
