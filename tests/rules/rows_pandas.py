@@ -112,7 +112,7 @@ ROWS = [
     row(lambda a: numbers((s := a * GAPPY).clip(0.8, a), s.clip(X, Y), s.where(s > 0.4, a), s.mask(X > 0)), 0.3),
     row(lambda a: numbers(XY.clip(upper=a), (a * XY).where(XY > 0, a), XY.mask(XY > 1, a * XY)), 0.3),
     row(lambda v: [(v[0] * X.astype("f4") + v[1]).to_numpy().dtype.itemsize * v], normal(2)),
-    row(lambda v: [sparse.diags(v * X) @ Y, sparse.eye(6, k=1) @ (v * X)], normal(6)),
+    row(lambda v: [sparse.diags(v) @ Y, sparse.eye(6, k=1) @ (v * X)], normal(6)),
     table_row(assigned, normal(), normal(6)),
     table_row(stored_cells, normal(), normal(4)),
     table_row(stored_elements, normal(), normal(6)),
