@@ -25,6 +25,7 @@ from .shadows import load, load_all
 from .traced import TracedArray, TracedScalar, plain
 
 _NUMERIC = PLAIN | {TracedScalar, TracedArray}
+_SPARSE_READS = frozenset("T transpose tocsr tocsc tocoo toarray sum diagonal".split())
 _BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
 
 call = Calls(sys.modules[__name__]).resolve
@@ -70,6 +71,8 @@ def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
         if name == "values" and (array := carried(owner)) is not None:
             return array
+        if name in _SPARSE_READS and hasattr(type(owner), "tocsr") and (matrix := carried(owner)) is not None:
+            return getattr(matrix, name)  # its data was replaced by traced numbers
         try:
             return result(_own_attribute(owner, name))
         except AttributeError:

@@ -90,7 +90,7 @@ class Staging(Trace):
         if op is scatter:
             total = StagedArray(self.atom(np.zeros_like(self.hold(args[0]), shape=params["shape"])), self)
             self.store(total, params["index"], args[0], accumulate=True)
-            return total
+            return StagedArray(self.atom(total), self)  # a value: a loop would load a cell, and tape it, in every turn
         settings = {name: self._param(param) for name, param in params.items()}
         if not builder.typer.knows(op, settings):
             results = self.opaque(op, [*map(self.atom, args)], settings)

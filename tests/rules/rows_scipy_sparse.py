@@ -68,6 +68,12 @@ def into_scipy_s_own(v):
     return linalg.spsolve(replaced, np.ones(3)), linalg.spsolve(filled, np.ones(3)), filled @ v[:3]
 
 
+def with_replaced_data(v):
+    replaced = FIXED.copy()
+    replaced.data = v * FIXED.data
+    return replaced.T @ v[:3], replaced.tocsc().toarray(), replaced.sum(axis=0), replaced.diagonal()
+
+
 def changed_in_place(v):
     scaled, listed = built(v, sp.csr_matrix), sp.lil_matrix((3, 3))
     names, kept = [scaled, listed], copy.deepcopy(scaled)
@@ -78,6 +84,7 @@ def changed_in_place(v):
 
 
 ROWS = [
+    row(with_replaced_data, positive(5)),
     sparse_row(into_scipy_s_own, positive(5)),
     sparse_row(changed_in_place, positive(6)),
     sparse_row(lambda x, m: [FIXED @ x, x @ OLD, WIDE @ m, m.T @ WIDE.T, OLD * x, x * OLD], normal(3), normal(3, 2)),
