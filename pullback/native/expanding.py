@@ -167,8 +167,8 @@ class Expansion(Replay):
         builder, start, places = self.builder, 0, []
         for part in parts:
             count = part.shape[axis] if op is shaping.join else 1
-            place = Span(start, count) if op is shaping.join else start
-            places.append(tuple(place if i == axis else Span(0, n) for i, n in enumerate(kind.shape)))
+            along = Span(start, count) if op is shaping.join else start
+            places.append(tuple(along if i == axis else Span(0, n) for i, n in enumerate(kind.shape)))
             start = builder.affine(start, count)
         is_large = op is shaping.join and (static_size(kind.shape) or 0) >= SMALLEST_PADDED
         if is_large and len(parts) == 2 and all(map(_is_slice, parts)) and not ir.vars_in(tuple(places)):

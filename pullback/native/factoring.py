@@ -56,7 +56,7 @@ class Factoring:
 
     def _writable(self, x: Array) -> Any:
         atom = self.trace.atom(x, strong=True)
-        kind, index = type_of(atom), ()
+        kind, index = type_of(atom), ir.WHOLE
         if len(kind.shape) == 2 and kind.shape[1] > LARGEST_UNPANELLED:
             index = tuple(Span(0, n) for n in kind.shape)
             kind = kind._replace(shape=(kind.shape[0], padded_length(kind.shape[1], kind.dtype)))
