@@ -57,6 +57,22 @@ def test_time_of_a_terminal_event(compiled, no_fallback):
     assert_allclose(pb.gradient(compiled(landing), 4.0), 0.25, rtol=1e-6)
 
 
+def test_a_start_in_integers(compiled, no_fallback):
+    def landing(gravity):
+        ground = lambda t, y: y[0] - 0.5
+        ground.terminal = True
+        return integrate.solve_ivp(lambda t, y: (y[1], -gravity), (0, 9), [4, 0], events=ground).t_events[0][0]
+
+    root = lambda a: optimize.root(lambda v: v * v - a, np.array([1, 1])).x[1]
+    assert_allclose(pb.value_with_gradient(compiled(landing), 7.0), [1, -1 / 14], rtol=1e-6)
+    assert_allclose(pb.value_with_gradient(compiled(root), 4.0), [2, 0.25], rtol=1e-6)
+
+
+def test_an_operator_as_the_callback(compiled, no_fallback):
+    optimum = lambda a: optimize.brentq(pb.gradient(lambda x: np.exp(x) - a * x), 0, 9, xtol=1e-14)
+    assert_allclose(pb.value_with_gradient(compiled(optimum), 2.0), [math.log(2), 0.5])
+
+
 def test_a_root_that_a_loop_carries(compiled, no_fallback):
     def repeated_root(a):
         x = 1.0

@@ -53,7 +53,8 @@ class _Unstaged(Exception):
 
 
 def _signature(args: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple([arg if type(arg) is _Passed else shape_of(arg) for arg in args])
+    """A solver may hand on the start as it was given, in integers, before it goes on in floats."""
+    return tuple([arg if type(arg) is _Passed else shape_of(arg) and (arg.shape, arg.dtype) for arg in args])
 
 
 class _Slot:
@@ -131,7 +132,9 @@ _PARTS = Op("parts_of_solution", tuple, "discrete")
 
 
 def is_callback(value: Any) -> bool:
-    return isinstance(value, Function | functools.partial | MethodType) or callable(value) and is_users(value)
+    is_operator = type(value).__module__.startswith("pullback.operators")
+    is_function = isinstance(value, Function | functools.partial | MethodType)
+    return is_function or callable(value) and (is_operator or is_users(value))
 
 
 class SolverCall:
