@@ -6,6 +6,7 @@ import functools
 import itertools
 import operator
 import struct
+import sys
 import threading
 import traceback
 from collections import deque
@@ -264,6 +265,8 @@ class Calls:
             if name in ("append", "extend", "update", "setdefault"):
                 watch(owner)
             return self._taking_callable(method, None, "key") if name == "sort" else method
+        if name == "write" and (owner is sys.stdout or owner is sys.stderr):
+            return functools.partial(losses.showing, method)
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS:
             return _library_call(method, Definition(method, METHODS[name]), (owner,))
         if name in ("submit", "map") and _library_of(method) in ("concurrent", "multiprocessing"):

@@ -15,6 +15,8 @@ from .traced import is_live, plain
 
 _READERS = re.compile(r"load|read_|genfromtxt|fromfile")
 _DIGIT = re.compile(r"\d")
+_FRACTION = re.compile(r"\d\.\d")
+Paths = tuple[str, ...]  # of variables and their attributes
 
 
 def _numbers_in(value: Any) -> list[Any]:
@@ -24,11 +26,12 @@ def _numbers_in(value: Any) -> list[Any]:
         return []
 
 
-def _values(paths: tuple[str, ...], sources: dict[str, tuple[str, ...]], variables: dict[str, Any]) -> Iterator[Any]:
-    """A variable that the skipped code would have set stands for what it is computed from."""
+def _values(paths: Paths, sources: dict[str, Paths], variables: dict[str, Any], is_key: bool = False) -> Iterator[Any]:
+    """A key, or a variable that the skipped code would have set, stands for what it is computed from."""
     for name, *attributes in (path.split(".") for path in paths):
+        if is_key or name not in variables:
+            yield from _values(sources.pop(name, ()), sources, variables, is_key)
         if name not in variables:
-            yield from _values(sources.pop(name, ()), sources, variables)
             continue
         value = variables[name]
         for attribute in attributes:
@@ -36,11 +39,19 @@ def _values(paths: tuple[str, ...], sources: dict[str, tuple[str, ...]], variabl
         yield value
 
 
-def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: tuple[str, ...], sources: Any) -> Any:
+def _may_name_a_point(key: Any) -> bool:
+    """Under a name or a count there is a total, a default or a base case, and not the result at some point."""
+    return isinstance(key, bytes) or bool(_FRACTION.search(key) if isinstance(key, str) else _numbers_in(key))
+
+
+def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: Paths, keys: Paths, sources: Any) -> Any:
     """The outcome of a test that may find a memo. What it finds must not be plain if its inputs are differentiated."""
     if (outcome := bool(outcome)) != hit:
         return outcome
-    if not any(map(is_live, _numbers_in([*_values(inputs, dict(sources), sys._getframe(1).f_locals)]))):
+    variables = sys._getframe(1).f_locals
+    if not any(map(_may_name_a_point, _values(keys, dict(sources), variables, is_key=True))):
+        return outcome
+    if not any(map(is_live, _numbers_in([*_values(inputs, dict(sources), variables, inputs == keys)]))):
         return outcome
     try:
         numbers = _numbers_in(kept())
@@ -91,7 +102,7 @@ def formatted(template: str, values: Any) -> str:
 
 
 def showing(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _shown(args)
+    _shown((*args, *kwargs.values()))
     return function(*plain(args), **plain(kwargs))
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 _SAME = frozenset({"array_equal", "array_equiv", "allclose", "isclose"})
 _SIZES = frozenset({"len", "shape", "size", "ndim", "dtype"})
+_EMPTY = ("{}", "dict()", "None")  # stored to forget what was computed for the last key
+Entries = list[tuple[ast.expr, ast.expr]]  # tables, each with the key that is looked up
 Sources = tuple[tuple[str, tuple[str, ...]], ...]  # for each local variable, what it is computed from
 
 
@@ -14,6 +16,7 @@ class Memo(NamedTuple):
     hit: bool  # the outcome of the test that skips the store; for a `try`, False
     place: ast.expr  # where the value is kept
     inputs: tuple[str, ...]  # the variables and their attributes from which the value would be computed
+    keys: tuple[str, ...]  # those from which the key is computed
     sources: Sources
 
 
@@ -28,7 +31,7 @@ def _called(node: ast.AST) -> str | None:
 
 
 def _inputs(node: ast.AST) -> Iterator[str]:
-    if _called(node) in _SIZES or getattr(node, "attr", None) in _SIZES:
+    if _called(node) in _SIZES or getattr(node, "attr", None) in _SIZES or isinstance(node, ast.Compare):
         return
     if path := _path(node):
         yield path
@@ -48,6 +51,8 @@ def _stores(statements: list[ast.stmt]) -> Iterator[tuple[ast.expr, ast.expr]]:
             yield node.target, node.value
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "update":
             yield from ((ast.Subscript(node.func.value, ast.Constant(k.arg)), k.value) for k in node.keywords if k.arg)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "clear":
+            yield node.func.value, ast.Dict([], [])
 
 
 def _leaves(statements: list[ast.stmt]) -> bool:
@@ -65,36 +70,38 @@ class _Finder:
     def memos(self, block: list[ast.stmt]) -> Iterator[tuple[ast.stmt, Memo]]:
         for at, node in enumerate(block, 1):
             if isinstance(node, ast.If):
-                keys, tables = self._keys(node.test)
+                keys, entries = self._keys(node.test)
                 for hit, taken, skipped in ((True, node.body, node.orelse), (False, node.orelse, node.body)):
-                    for memo in self._kept(hit, skipped + block[at:] * _leaves(taken), keys, tables):
+                    for memo in self._kept(hit, skipped + block[at:] * _leaves(taken), keys, entries):
                         yield node, memo
             elif isinstance(node, ast.Try) and any("KeyError" in ast.unparse(h.type or h) for h in node.handlers):
-                tables = {ast.unparse(n.value) for n in ast.walk(node.body[0]) if isinstance(n, ast.Subscript)}
+                entries = [(n.value, n.slice) for n in ast.walk(node.body[0]) if isinstance(n, ast.Subscript)]
                 skipped = [line for h in node.handlers for line in h.body] + block[at:] * _leaves(node.body)
-                yield from ((node, memo) for memo in self._kept(False, skipped, set(), tables))
+                yield from ((node, memo) for memo in self._kept(False, skipped, [], entries))
             for name in ("body", "orelse") if isinstance(node, ast.If | ast.With | ast.Try) else ():
                 yield from self.memos(getattr(node, name, []))
 
-    def _keys(self, test: ast.expr) -> tuple[set[str], set[str]]:
-        """What the test compares for equality, and the tables in which it looks a key up."""
+    def _keys(self, test: ast.expr) -> tuple[list[ast.expr], Entries]:
+        """What the test compares for equality, and what it looks up."""
         parts = [*ast.walk(test)]
         parts += [n for name in parts for value in self.values.get(_path(name) or "", ()) for n in ast.walk(value)]
-        keys, tables = list[ast.expr](), list[ast.expr]()
+        keys, entries = list[ast.expr](), Entries()
         for node in parts:
             if isinstance(node, ast.Compare):
                 sides = [node.left, *node.comparators]
                 if isinstance(node.ops[0], ast.In | ast.NotIn):
-                    tables.append(sides[1])
+                    entries.append((sides[1], sides[0]))
                 elif isinstance(node.ops[0], ast.Eq | ast.NotEq) and not any(type(x) is ast.Constant for x in sides):
                     keys += sides
             elif isinstance(node, ast.Call) and _called(node) in _SAME:
                 keys += node.args[:2]
             elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "get":
-                tables.append(node.func.value)
-        return {*map(ast.unparse, keys)}, {*map(ast.unparse, tables)}
+                entries += [(node.func.value, key) for key in node.args[:1]]
+        return keys, entries
 
-    def _kept(self, hit: bool, skipped: list[ast.stmt], keys: set[str], tables: set[str]) -> Iterator[Memo]:
+    def _kept(self, hit: bool, skipped: list[ast.stmt], compared: list[ast.expr], entries: Entries) -> Iterator[Memo]:
+        keys, tables = {*map(ast.unparse, compared)}, {ast.unparse(table) for table, _ in entries}
+        key_inputs = tuple(x for key in (*compared, *(key for _, key in entries)) for x in _inputs(key))
         stores = [(ast.unparse(target), target, value) for target, value in _stores(skipped)] if keys or tables else []
         stores = [store for store in stores if store[0].partition("[")[0].partition(".")[0] not in self.values]
         renews_key = any(key == text or key.startswith(f"{text}[") for text, _, _ in stores for key in keys)
@@ -102,7 +109,8 @@ class _Finder:
             is_entry = isinstance(target, ast.Subscript) and ast.unparse(target.value) in tables
             if (renews_key or is_entry) and text not in keys and not isinstance(target, ast.Starred | ast.Tuple):
                 sources = tuple((name, tuple(x for v in vs for x in _inputs(v))) for name, vs in self.values.items())
-                yield Memo(hit, ast.parse(text, mode="eval").body, tuple(_inputs(value)), sources)
+                inputs = key_inputs if ast.unparse(value) in _EMPTY and renews_key else tuple(_inputs(value))
+                yield Memo(hit, ast.parse(text, mode="eval").body, inputs, key_inputs, sources)
 
 
 def memos_in(function: ast.FunctionDef) -> list[tuple[ast.stmt, Memo]]:

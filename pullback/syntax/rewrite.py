@@ -134,12 +134,12 @@ class _Hooked(ast.NodeTransformer):
         kept.body = self.visit(memo.place)
         for part in ast.walk(kept):
             ast.copy_location(part, statement)
-        hit, inputs, sources = (ast.Constant(fact) for fact in (memo.hit, memo.inputs, memo.sources))  # type: ignore[arg-type]
+        hit, *facts = map(ast.Constant, (memo.hit, memo.inputs, memo.keys, memo.sources))  # type: ignore[arg-type]
         if isinstance(statement, ast.If):
-            statement.test = _call("memo_test", statement.test, statement.test, hit, kept, inputs, sources)
+            statement.test = _call("memo_test", statement.test, statement.test, hit, kept, *facts)
         else:
             first = statement.body[0]
-            statement.body.insert(0, ast.Expr(_call("memo_test", first, hit, hit, kept, inputs, sources)))
+            statement.body.insert(0, ast.Expr(_call("memo_test", first, hit, hit, kept, *facts)))
 
     def visit_arg(self, node: ast.arg) -> Any:
         return node

@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import math
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,11 +69,33 @@ def tried(state, x):
         return value
 
 
+def forgotten_when_the_point_moves(state, x):
+    if x != state.x:
+        state.x = x
+        state.table.clear()
+    if "sine" not in state.table:
+        state.table["sine"] = math.sin(x)
+    return state.table["sine"]
+
+
+def keyed_by_the_caller(state, x):
+    def kept(key, at):
+        if key not in state.table:
+            state.table[key] = math.sin(at)
+        return state.table[key]
+
+    return kept(f"sine at {x}", x)
+
+
 def new_state():
     return SimpleNamespace(x=None, y=None, pair=(None, None), table={}, stalls=0)
 
 
-@pytest.mark.parametrize("memo", [last_call, early_return, updated_elsewhere, one_pair, rounded_key, looked_up, tried])
+@pytest.mark.parametrize(
+    "memo",
+    [last_call, early_return, updated_elsewhere, one_pair, rounded_key, looked_up, tried]
+    + [forgotten_when_the_point_moves, keyed_by_the_caller],
+)
 def test_a_memo_is_followed_when_it_misses_and_refused_when_a_plain_call_filled_it(memo):
     state = new_state()
     f = lambda x: x * memo(state, x) + memo(state, x)
@@ -112,7 +135,41 @@ def keeps_the_best(state, x):
     return x.sum()
 
 
-@pytest.mark.parametrize("f", [weights_by_length, weights_by_count, counts_repeats, keeps_the_best])
+def recurs_to_a_base_case(state, x):
+    def total(n):
+        if n in found:
+            return found[n]
+        found[n] = result = total(n - 1) + x[n - 1] + total(0) if n else 0.0
+        return result
+
+    found = {}
+    return total(2)
+
+
+def adds_to_a_total(state, x):
+    def add(name, amount):
+        if name in totals:
+            totals[name] += amount
+        else:
+            totals[name] = amount
+
+    totals = {"cash": 1.0}
+    add("cash", x.sum())
+    return totals["cash"]
+
+
+def switches_phase(state, x):
+    phase = "high" if x[0] > 1 else "low"
+    if phase != state.x:
+        state.x, state.y = phase, x[0]
+    return x.sum()
+
+
+@pytest.mark.parametrize(
+    "f",
+    [weights_by_length, weights_by_count, counts_repeats, keeps_the_best]
+    + [recurs_to_a_base_case, adds_to_a_total, switches_phase],
+)
 def test_other_state_is_not_taken_for_a_memo(f):
     state, x = new_state(), np.array([1.5, 2.0])
     f(state, x)
@@ -151,6 +208,7 @@ def test_showing_a_number_does_not_stop_others_being_read(capsys):
     def f(x):
         print(f"at {x:6.2f} and {2 * x}", x, [x])
         logging.debug(f"at {x}")
+        sys.stderr.write(f"\rat {x:.1f}")
         return x * float("2.5") * eval("x")
 
     assert pb.gradient(f, 3.0) == 15
