@@ -30,9 +30,10 @@ class _Deciding(Replay):
 
     def __init__(self, trace: Staging, varying: set[Any]) -> None:
         super().__init__(trace.builder)
-        self.trace, self.varying, self.count = trace, varying, 0
-        self.total = self.builder.cell(Type((), np.dtype(float)))
+        self.trace, self.varying, self.has_decided = trace, varying, False
+        self.total, self.count = (self.builder.cell(Type((), np.dtype(float))) for _ in range(2))
         self.builder.store(self.total, np.float64(0))
+        self.builder.store(self.count, np.float64(math.pi))
 
     def cells_written(self, instr: Instr) -> None:
         return None
@@ -47,10 +48,11 @@ class _Deciding(Replay):
             outcomes = [
                 self.trace.wrap(self[out]) for out in instr.outs if out not in self.varying and out.dtype != object
             ]
-        for outcome in outcomes:
-            self.count += 1
-            part = np.sum(outcome * math.sqrt(self.count + math.pi), dtype=float)
+        for outcome in map(np.ravel, outcomes):  # or two entries, or two turns, that switch together might cancel
+            self.has_decided, count = True, self.trace.wrap(self.builder.load(self.count))
+            part = np.sum(outcome * np.sqrt(count + np.arange(outcome.size)))
             self.builder.store(self.total, self.trace.atom(part), accumulate=True)
+            self.builder.store(self.count, self.trace.atom(count + outcome.size))
 
 
 class Subprogram:
@@ -96,7 +98,7 @@ class Subprogram:
                 outputs += np.split(jacobian, np.cumsum(sizes[:-1], dtype=int), axis=1)
                 deciding = _Deciding(trace, reached_from(self.body, [self.inputs[position] for position in wrt]))
                 self._replayed(deciding, inputs)
-                outputs += [trace.wrap(trace.builder.load(deciding.total))] * bool(deciding.count)
+                outputs += [trace.wrap(trace.builder.load(deciding.total))] * deciding.has_decided
             atoms = [*map(trace.atom, outputs)]
             return self.make_runner(simplified(Program(inputs, trace.builder.scopes[0].body, atoms)))
         finally:

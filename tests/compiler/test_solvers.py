@@ -104,6 +104,15 @@ def test_a_jump_that_moves_is_still_an_error(compiled):
         pb.gradient(compiled(switched), 1.0, False, wrt=0)
 
 
+def test_two_jumps_at_one_place_do_not_cancel(compiled):
+    signs, heights = np.resize([1.0, -1.0], 40), np.arange(40.0)
+    at_once = lambda x, at: np.sum(np.where(signs * (x - at) > 0, heights, 0))
+    in_turn = lambda x, at: sum(heights[i] if signs[i] * (x - at) > 0 else 0.0 for i in range(40))
+    for integrand in (at_once, in_turn):
+        with pytest.raises(pb.NotDifferentiableError, match="jumps"):
+            pb.gradient(compiled(lambda at, f=integrand: integrate.quad(f, 0, 1, (at,))[0]), 0.4)
+
+
 def test_side_effects_and_second_derivatives_stay_on_closures(compiled):
     seen = []
 
