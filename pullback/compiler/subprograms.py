@@ -108,11 +108,12 @@ class Subprogram:
         """A function of the parameters. Like the `captured` values, they may be traced by one tape."""
         fixed, count = plain(captured), len(self.parameters)
         live = tuple(count + i for i, value in enumerate(captured) if is_live(value))
+        scalars = [float if var.weak else np.float64 for var in self.parameters]
         handle = [joined([captured[position - count] for position in live])] if live else []
 
         def call(*args: Array) -> Array:
             moving = [i for i, arg in enumerate(args) if is_live(arg)]
-            values = [arg if shape_of(arg) else float(arg) for arg in plain(args)]
+            values = [arg if shape_of(arg) else scalar(arg) for arg, scalar in zip(plain(args), scalars)]
             groups = (*((i,) for i in moving), *[live] * len(handle))
             result, *rest = self.runner(groups)(*values, *fixed)
             if not groups:

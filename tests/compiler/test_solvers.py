@@ -68,6 +68,13 @@ def test_a_start_in_integers(compiled, no_fallback):
     assert_allclose(pb.value_with_gradient(compiled(root), 4.0), [2, 0.25], rtol=1e-6)
 
 
+def test_a_callback_gets_the_solvers_own_kind_of_number(compiled, no_fallback):
+    with_numpys = lambda a: optimize.newton(lambda x: x * ((x > 0) + (x > 1)) - a, 3.0)
+    with_pythons = lambda a: optimize.brentq(lambda x: x * ((x > 0) + (x > 1)) - a, 1.5, 9)
+    for root, slope in [(with_numpys, 1), (with_pythons, 0.5)]:
+        assert_allclose(pb.value_with_gradient(compiled(root), 4.0), [root(4.0), slope])
+
+
 def test_an_operator_as_the_callback(compiled, no_fallback):
     optimum = lambda a: optimize.brentq(pb.gradient(lambda x: np.exp(x) - a * x), 0, 9, xtol=1e-14)
     assert_allclose(pb.value_with_gradient(compiled(optimum), 2.0), [math.log(2), 0.5])

@@ -64,12 +64,18 @@ class _Slot:
         self.attributes: dict[str, Any] = {}
         self.programs: dict[tuple[Any, ...], tuple[Subprogram, list[int]]] = {}
 
-    def function(self, leaves: Sequence[Array]) -> Any:
+    def _misreads(self, args: tuple[Any, ...]) -> bool:
+        """Whether NumPy's number was staged as Python's, whose comparisons differ under `~` and `+`."""
+        parameters = self.programs[_signature(args)][0].parameters
+        own = (arg for arg in args if type(arg) is not _Passed)
+        return any(var.weak and type(arg) not in (int, float) for var, arg in zip(parameters, own))
+
+    def function(self, leaves: Sequence[Array], is_trial: bool) -> Any:
         calls = {key: program.bound([leaves[i] for i in places]) for key, (program, places) in self.programs.items()}
 
         def callback(*args: Any) -> Array:
             args = tuple([operand(arg) if type(arg) in (list, tuple) else arg for arg in args])  # y0, as it was given
-            if (call := calls.get(_signature(args))) is None:
+            if (call := calls.get(_signature(args))) is None or is_trial and self._misreads(args):
                 raise _Unstaged(self, args)
             return call(*[arg for arg in args if type(arg) is not _Passed])
 
@@ -99,8 +105,8 @@ class Solve:
         self.shapes: list[tuple[int | None, ...]] = []  # of the result's leaves, with None for an extent that moves
         self.active: tuple[int, ...] = ()
 
-    def call(self, function: Any, leaves: Sequence[Array]) -> Any:
-        parts = [*leaves, *(slot.function(leaves) for slot in reversed(self.slots))]
+    def call(self, function: Any, leaves: Sequence[Array], is_trial: bool = False) -> Any:
+        parts = [*leaves, *(slot.function(leaves, is_trial) for slot in reversed(self.slots))]
         return function(*filled(self.args, parts), **filled(self.kwargs, parts))
 
     def solution(self, *leaves: Array) -> tuple[Any, ...]:
@@ -205,15 +211,18 @@ class SolverCall:
     def _parameter(self, example: Array) -> Var:
         if not isinstance(example, np.ndarray | np.number | int | float) or dtype_of(example).kind == "c":
             raise CannotStage(f"{self.name} hands its function a {type(example).__name__}, or a complex number.")
-        var = Var(Type(example.shape, example.dtype) if shape_of(example) else type_of(0.0))  # type: ignore[union-attr]
-        var.depth, self.trace.examples.inputs[var] = self.builder.depth, example if var.shape else float(example)
+        if not shape_of(example):
+            example = float(example) if type(example) in (int, float) else np.float64(example)
+        var = Var(Type(example.shape, example.dtype) if shape_of(example) else type_of(example))
+        var.depth, self.trace.examples.inputs[var] = self.builder.depth, example
         return var
 
     def _example(self) -> Any:
         for _ in range(MAX_SIGNATURES):
             try:
                 with untraced(), np.errstate(all="ignore"):
-                    return self.solve.call(self.solve.definition.function, self.trace.examples.of(tuple(self.leaves)))
+                    examples = self.trace.examples.of(tuple(self.leaves))
+                    return self.solve.call(self.solve.definition.function, examples, is_trial=True)
             except _Unstaged as missing:
                 slot, args = missing.args
             self._stage(slot, args)
