@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from numbers import Integral, Number
 from typing import Any
@@ -13,6 +14,7 @@ from ..rules.op import Tracer, current_trace, refuse
 from ..values.trees import leaves_of, structure_of
 from .traced import is_live, plain
 
+MOST_PASSED_OVER = 32  # numbers that were formatted after the one being printed
 _READERS = re.compile(r"load|read_|genfromtxt|fromfile")
 _DIGIT = re.compile(r"\d")
 _FRACTION = re.compile(r"\d\.\d")
@@ -67,9 +69,14 @@ def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: Paths, k
 
 def _shown(args: tuple[Any, ...]) -> None:
     """These have been printed or logged, so they are no reason to suspect a number that is read later."""
-    written, lines = getattr(current_trace.get(), "written", []), [arg for arg in args if isinstance(arg, str)]
-    while written and any(written[-1].strip() in line for line in lines):
-        written.pop()
+    written, lines = getattr(current_trace.get(), "written", []), "\n".join(x for x in args if isinstance(x, str))
+    shown, others = Counter[str](), list[str]()
+    while written and len(others) < MOST_PASSED_OVER:
+        text = written.pop()
+        shown[text.strip()] += 1
+        if shown[text.strip()] > lines.count(text.strip()):  # the same digits may have gone to a file as well
+            others.append(text)
+    written.extend(reversed(others))
 
 
 def _has_digits(value: Any) -> bool:
@@ -113,10 +120,10 @@ def printing(*args: Any, **kwargs: Any) -> None:
     return _shown(lines)
 
 
-def evaluating(source: Any, namespace: Any = None, variables: Any = None) -> Any:
-    if namespace is None:
+def evaluating(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
+    if globals is None:
         frame = sys._getframe(1)
-        namespace, variables = frame.f_globals, frame.f_locals if variables is None else variables
-    result = eval(source, namespace, variables)
+        globals, locals = frame.f_globals, frame.f_locals if locals is None else locals
+    result = eval(source, globals, locals)
     require_unwritten(eval, source, result)
     return result

@@ -182,6 +182,12 @@ def through_a_file(x):
     return np.loadtxt(io.StringIO(file.getvalue()), usecols=1)
 
 
+def through_a_file_with_progress(x):
+    text = f"{x:.6f}"
+    print(f"running at {x:.6f}")
+    return float(text + " ")
+
+
 @pytest.mark.parametrize(
     "copied",
     [
@@ -197,6 +203,7 @@ def through_a_file(x):
         lambda x: json.loads(str(x)),
         lambda x: float(np.array2string(np.array([x])).strip("[]")),
         through_a_file,
+        through_a_file_with_progress,
     ],
 )
 def test_a_number_read_back_from_text_is_an_error(copied):
@@ -207,7 +214,8 @@ def test_a_number_read_back_from_text_is_an_error(copied):
 def test_showing_a_number_does_not_stop_others_being_read(capsys):
     def f(x):
         print(f"at {x:6.2f} and {2 * x}", x, [x])
-        logging.debug(f"at {x}")
+        for line in [f"at {x}", f"and {2 * x}"]:
+            logging.debug(line)
         sys.stderr.write(f"\rat {x:.1f}")
         return x * float("2.5") * eval("x")
 
