@@ -133,3 +133,7 @@ def test_side_effects_and_second_derivatives_stay_on_closures(compiled):
     with pytest.raises(pb.CompileError, match="no compiled derivative"):
         pb.hessian(compiled(root), 4.0)
     assert_allclose(pb.hessian(root, 4.0), -1 / 32)
+
+
+def test_the_callback_may_be_a_librarys_function(compiled, no_fallback):
+    assert_allclose(pb.gradient(compiled(lambda x: integrate.quad(np.sin, 0, x)[0]), 1.0), math.sin(1))

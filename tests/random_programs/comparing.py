@@ -131,6 +131,17 @@ def distance(a, b):
     return gaps.max(initial=0) / np.max(np.abs(b), where=np.isfinite(b), initial=1)
 
 
+class RoundedOtherwise:
+    """NumPy with its elementary functions off by two ulp, as another library's may be."""
+
+    def __init__(self, error):
+        for name in ("exp", "log", "log1p", "sin", "cos", "tanh", "hypot", "logaddexp"):
+            setattr(self, name, lambda *args, exact=getattr(np, name): exact(*args) * (1 + error))
+
+    def __getattr__(self, name):
+        return getattr(np, name)
+
+
 class Comparison:
     def __init__(self, text, module):
         self.text, self.module, self.is_single = text, module, "float32" in text
@@ -144,6 +155,8 @@ class Comparison:
     def is_chaotic(self, operator, call):
         """Whether rounding alone changes the results, so that they cannot be compared."""
         here, *nearby = (self.run(operator, "closures", call, step * self.nudge) for step in (0, 1, -1))
+        with mock.patch.dict(self.module, np=RoundedOtherwise(2e-7 if self.is_single else 4e-16)):
+            nearby.append(self.run(operator, "closures", call))
         parts = lambda found: ([found.value], found.slopes, found.effects)
         return any(distance(*pair) > self.tolerance / 10 for near in nearby for pair in zip(parts(near), parts(here)))
 
@@ -202,7 +215,8 @@ class Comparison:
                 if isinstance(found.error, pb.CompileError):
                     reason = str(found.error).splitlines()[-2:][0]
                     is_handled = "try:" in self.text and isinstance(found.error.__cause__, HANDLED)
-                    if found.error.__cause__ is not None and not is_handled:
+                    is_miscast = "rule 'same_kind'" in reason  # NumPy too would raise, if that line were reached
+                    if found.error.__cause__ is not None and not (is_handled or is_miscast):
                         raise Disagreement(
                             f"{engine} {operator.__name__}: the compiler broke: {reason}"
                         ) from found.error

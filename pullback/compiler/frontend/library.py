@@ -232,7 +232,9 @@ class Library:
         module = _module_of(function)
         args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
         has_callback = any(map(is_callback, (*args, *kwargs.values())))
-        if has_callback and definition and definition.always and module.startswith("scipy") and self.trace.make_runner:
+        is_solver = definition and definition.always and module.startswith(("scipy.integrate", "scipy.optimize"))
+        has_callback = has_callback or bool(is_solver and is_staged((args, kwargs)))  # it may be a library's function
+        if definition and is_solver and has_callback and self.trace.make_runner:
             return SolverCall(self.objects, definition, args, kwargs).result()
         if _is_impure(function, definition, args, kwargs):
             raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")

@@ -171,7 +171,7 @@ class SolverCall:
             return type(value)(map(self._template, value))
         if type(value) is dict:
             return {key: self._template(part) for key, part in value.items()}
-        if is_callback(value):
+        if callable(value) and not isinstance(value, type):
             self.functions[slot := _Slot()] = value
             for name in ("terminal", "direction"):  # of an event
                 with contextlib.suppress(AttributeError):
