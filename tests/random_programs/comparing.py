@@ -136,7 +136,7 @@ class RoundedOtherwise:
 
     def __init__(self, error):
         for name in ("exp", "log", "log1p", "sin", "cos", "tanh", "hypot", "logaddexp"):
-            setattr(self, name, lambda *args, exact=getattr(np, name): exact(*args) * (1 + error))
+            setattr(self, name, lambda *args, name=name: getattr(np, name)(*args) * (1 + error))
 
     def __getattr__(self, name):
         return getattr(np, name)
@@ -161,8 +161,11 @@ class Comparison:
         return any(distance(*pair) > self.tolerance / 10 for near in nearby for pair in zip(parts(near), parts(here)))
 
     def require_close(self, what, found, expected, call, operator=reverse):
-        if distance(found, expected) > self.tolerance and not self.is_chaotic(operator, call):
+        if distance(found, expected) <= self.tolerance:
+            return
+        if not self.is_chaotic(operator, call):
             raise Disagreement(f"{what}\nin call {call}: {flat(found)} != {flat(expected)}")
+        self.tally["comparisons left out as chaotic"] += 1
 
     def require_same(self, name, found, expected, call, operator):
         if not (isinstance(found.error, type(expected.error)) or isinstance(expected.error, type(found.error))):
