@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from ..compiler import ir
 from ..compiler.integers import at_most, equal
@@ -13,6 +13,7 @@ from ..compiler.typing_ import gathered_axis
 from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
+from .bindings import Bindings
 from .code import BIT, I64, Code, DType, Int, Value, constant
 from .fusion import keeps_axes
 from .memory import Memory, dense
@@ -56,15 +57,6 @@ class Place(NamedTuple):
     def axes(self) -> frozenset[int]:
         own = frozenset(axis for axis, stride in enumerate(self.strides) if stride != 0)
         return own.union(*(node.axes for node, _ in self.lookups))
-
-
-class Bindings(Protocol):
-    code: Code
-    lazy: dict[Var, Instr]
-    memories: dict[Var, Memory]
-
-    def scalar(self, atom: Atom) -> Value: ...
-    def integer(self, atom: Atom) -> Int: ...
 
 
 def checked_position(code: Code, position: Value, extent: Int, site: Any, mask: Value | None = None) -> Value:

@@ -2,43 +2,23 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from ..compiler import ir
 from ..compiler.integers import greatest
-from ..compiler.ir import Atom, Block, Instr, Type, Var, type_of
-from ..compiler.typing_ import REDUCTIONS, static_size
-from ..rules import reductions, shaping
+from ..compiler.ir import Block, Instr, Var
+from ..compiler.typing_ import static_size
 from . import elements
 from .callbacks import Callback
 from .code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
-from .dividing import Division, divided
-from .fusion import TINY, Plan, is_expression, is_reduction, keeps_axes, space_of
-from .graphs import Coordinate, Graph, Node
-from .kernels import Kernel
+from .fusion import Plan, is_expression, is_reduction, space_of
+from .graphs import Graph
+from .launching import Launching
 from .memory import Memory, Workspace, bytes_of, dense
-from .nests import Nest, Statement
 from .steps import RESERVE
-from .threads import SHARE
 
-LARGEST_INLINE = 256  # a kernel over more elements is a function, which keeps compile time linear and is shared
 GUESSED_TURNS = 1000  # of a loop that has no bound
-LONG_KERNEL = 1 << 24  # elements; a kernel that may have more, and is not divided, looks for Ctrl-C itself
-_COMBINES = {
-    reductions.total: ("add", 0),
-    reductions.product: ("multiply", 1),
-    reductions.largest: ("maximum", -math.inf),
-    reductions.smallest: ("minimum", math.inf),
-    reductions.any_true: ("maximum", 0),
-    reductions.all_true: ("minimum", 1),
-}
 
 
 def _turns(loop: Instr) -> int | None:
@@ -57,62 +37,13 @@ def _work(block: Block) -> float:
     return total
 
 
-class Lowering:
+class Lowering(Launching):
     def __init__(self, code: Code, workspace: Workspace, width: int, dispatcher: str) -> None:
-        self.code, self.workspace, self.width, self.dispatcher = code, workspace, width, dispatcher
-        self.scalars: dict[Var, Value] = {}
-        self.memories: dict[Var, Memory] = {}
-        self.lazy: dict[Var, Instr] = {}
-        self.pieces: dict[Var, tuple[int, int]] = {}  # of the workspace, to give back after the last use
+        super().__init__(code, workspace, width)
+        self.dispatcher = dispatcher
         self.cursors: dict[Var, tuple[int, str]] = {}  # a tape's or a reader's slot, and where its offset is held
-        self.written_once: set[Var] = set()  # outputs and the fields of records
-        self.destinations: dict[Var, Var] = {}  # an array that is made in such a cell needs no copying there
-        self.sizes_in_c_order: set[int | None] = set()
         self.constants: list[Any] = []
         self.callbacks: list[Callback] = []
-
-    def scalar(self, atom: Atom) -> Value:
-        return self.scalars[atom] if type(atom) is Var else constant(atom, type_of(atom).dtype)
-
-    def integer(self, atom: Atom) -> Int:
-        return elements.converted(self.code, self.scalars[atom], I64).text if type(atom) is Var else int(atom)
-
-    def extents(self, shape: Sequence[Atom]) -> list[Int]:
-        return [*map(self.integer, shape)]
-
-    def _laid_out(self, pointer: str, var: Var, extents: list[Int]) -> Memory:
-        """Pairwise differences of points lie coordinate by coordinate, so that vectors read them in order."""
-        if len(var.shape) < 3 or var.shape[-1] not in (2, 3, 4) or static_size(var.shape) in self.sizes_in_c_order:
-            return dense(self.code, pointer, var.dtype, extents)
-        last, *others = dense(self.code, pointer, var.dtype, [extents[-1], *extents[:-1]]).strides
-        return Memory(pointer, var.dtype, (*others, last))
-
-    def allocate(self, var: Var) -> Memory:
-        if var in self.memories:
-            return self.memories[var]
-        code, size, extents = self.code, static_size(var.shape), self.extents(var.shape)
-        if (place := self.memories.get(self.destinations.get(var))) is not None:  # type: ignore[arg-type]
-            self.memories[var] = self._laid_out(place.pointer, var, extents)
-            return self.memories[var]
-        if size is None:
-            pointer = self.workspace.ensure(self.workspace.slot(), bytes_of(code, var.dtype, extents))
-        elif size <= TINY:
-            element = Memory("", var.dtype, ()).element
-            pointer = code.alloca(f"[{size} x {element}]" if size != 1 else element)
-        else:
-            self.pieces[var] = self.workspace.take(size * var.dtype.itemsize)
-            pointer = self.workspace.at(self.pieces[var][0])
-        self.memories[var] = self._laid_out(pointer, var, extents)._replace(
-            is_local=var not in self.pieces and size is not None
-        )
-        return self.memories[var]
-
-    def program(self, body: Block, ends: Sequence[Atom]) -> None:
-        """`ends` are the inputs and outputs. Arrays of their sizes stay in C order, as do those that are reshaped."""
-        reshaped = [instr.args[0] for instr in ir.walk(body) if instr.op is shaping.reshape and not keeps_axes(instr)]
-        sizes = (static_size(type_of(atom).shape) for atom in (*ends, *reshaped))
-        self.sizes_in_c_order = {None, *range(LARGEST_INLINE), *sizes}
-        self.block(body)
 
     def block(self, block: Block) -> None:
         plan = Plan(block)
@@ -131,36 +62,6 @@ class Lowering:
                 self._instruction(instr)
             for var in [var for var in self.pieces if var in defined and last_use.get(var, 0) <= at]:
                 self.workspace.free.append(self.pieces.pop(var))
-
-    def _keeps_order(self, reshape: Instr) -> bool:
-        return static_size(reshape.outs[0].shape) in self.sizes_in_c_order
-
-    def _origin(self, var: Var) -> Var:
-        """The array or cell whose memory `var` is, in the same order."""
-        instr = self.lazy.get(var)
-        is_same = instr and (
-            instr.op is shaping.reshape
-            and self._keeps_order(instr)
-            or (instr.op is ir.LOAD and not instr.params["index"])
-        )
-        return self._origin(instr.args[0]) if instr and is_same and type(instr.args[0]) is Var else var
-
-    def _note_destinations(self, block: Block) -> None:
-        self.written_once.update(cell for instr in block if instr.op is RESERVE for cell in instr.outs)
-        made = {out for instr in block if instr.op is not RESERVE for out in instr.outs}
-        last_write = {cell: at for at, instr in enumerate(block) for cell in ir.written_cells(instr)}
-        for at, instr in enumerate(block):
-            if instr.op is ir.STORE and instr.args[0] in self.written_once and type(instr.args[1]) is Var:
-                source = self._origin(instr.args[1])
-                if source in made and last_write.get(source, 0) < at and (static_size(source.shape) or 0) > TINY:
-                    self.destinations.setdefault(source, instr.args[0])
-
-    def _is_in_place(self, store: Instr) -> bool:
-        cell, value = store.args
-        if type(value) is not Var or self.destinations.get(self._origin(value)) is not cell:
-            return False
-        memory = self.memories.get(self._origin(value))
-        return memory is not None and memory.pointer == self.memories[store.args[0]].pointer
 
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args
@@ -259,118 +160,6 @@ class Lowering:
                 self._take_scalar(var)
         code.do(f"store i64 {offset}, ptr {cursor}")
 
-    def _take_scalar(self, var: Var) -> None:
-        memory = self.memories.pop(var)
-        value = self.code.load(memory.element, memory.pointer)
-        self.scalars[var] = Value(self.code.let(f"icmp ne i8 {value}, 0") if var.dtype == BIT else value, var.dtype)
-
-    def put_scalar(self, value: Value, pointer: str) -> None:
-        stored = self.code.recast("zext", value, np.dtype(np.uint8)) if value.dtype == BIT else value
-        self.code.do(f"store {stored}, ptr {pointer}")
-
-    def _kernel(self, space: Sequence[Atom], instrs: list[Instr], may_share: bool = True) -> None:
-        graph, statements, given, instrs = Graph(self, space), [], instrs, []
-        for instr in given:
-            if instr.op is ir.STORE and self._is_in_place(instr):
-                continue
-            instrs.append(instr)
-            if instr.op in (ir.STORE, ir.ADD):
-                cell = instr.args[0]
-                target = graph.place(self.memories[cell], graph.inside(cell, instr, graph.everywhere))
-                value = graph.as_type(instr.args[1], graph.everywhere, cell.dtype)
-                statements.append(Statement(target, value, "add" if instr.op is ir.ADD else None))
-            elif instr.op in REDUCTIONS:
-                statements.append(self._reduction(graph, instr))
-            else:
-                graph.define(instr.outs[0], value := graph.result_of(instr, graph.everywhere))
-                statements.append(Statement(graph.place(self.allocate(instr.outs[0]), graph.everywhere), value))
-        if not statements:
-            return
-        nodes = _used(graph.nodes, statements)
-        extents, size = self.extents(space), static_size(tuple(space))
-        is_small = size is not None and size <= LARGEST_INLINE
-        code = self.code if is_small or any(node.kind == "position" for node in nodes) else Code(self.code.module, "%k")
-        nest = Nest(code, extents, nodes, statements, self.width)
-        division = divided(self.code, nest, space, extents) if code is not self.code and may_share else None
-        kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
-        partials = self._partial_results(division, code, instrs, statements) if division else {}
-        most = math.prod(math.inf if bound is None else bound for bound in map(greatest, space))
-        kernel = Kernel(code, nest, nodes, division, polls=code is self.code and most > LONG_KERNEL)
-        for instr, statement in zip(instrs, statements):
-            if statement.start is not None and not kernel.is_written_once(statement):
-                filled = partials.get(instr, instr.outs[0])
-                start = filled.dtype.type(statement.start)
-                self._kernel(filled.shape, [Instr(ir.STORE, (filled, start), {"index": ir.WHOLE})], may_share=False)
-        kernel.emit()
-        places = [*(node.detail for node in nodes if node.kind == "load"), *(s.target for s in statements)]
-        kinds |= {place.memory.pointer: "ptr" for place in places}
-        if division:
-            task, frame = self.code.as_task(code, kinds | {self.memories[x].pointer: "ptr" for x in partials.values()})
-            status = self.code.call("i32", SHARE, f"ptr @{task}", f"ptr {frame}", f"i64 {division.parts}")
-            self.code.fail_if_raised(status)
-            self._combine(partials)
-        elif code is not self.code:
-            self.code.call_outlined(code, kinds)
-        for out in (out for instr in instrs if instr not in partials for out in instr.outs if not out.shape):
-            self._take_scalar(out)
-
-    def _partial_results(
-        self, division: Division, task: Code, instrs: list[Instr], statements: list[Statement]
-    ) -> dict[Instr, Var]:
-        """Each part of a kernel has its own copy of each reduction over the divided axis."""
-        count: Atom = division.parts
-        if type(count) is str:
-            self.scalars[count := Var(Type((), I64, True))] = Value(str(division.parts), I64)
-        partials = {}
-        for instr, statement in zip(instrs, statements):
-            if division.axis not in (target := statement.target).axes:
-                partials[instr] = Var(Type((count, *instr.outs[0].shape), instr.outs[0].dtype))
-                pointer, size = self.allocate(partials[instr]).pointer, self.extents(instr.outs[0].shape)
-                apart = functools.reduce(self.code.mul, [1, *size])  # each copy is laid out as the result is
-                self.memories[partials[instr]] = Memory(
-                    pointer, target.memory.dtype, (apart, *self.memories[instr.outs[0]].strides)
-                )
-                own = task.offset(pointer, task.mul("%part", apart), target.memory.element)
-                statement.target = target._replace(memory=target.memory._replace(pointer=own))
-        return partials
-
-    def _combine(self, partials: dict[Instr, Var]) -> None:
-        """In the order of the parts, whichever threads did them."""
-        by_space = defaultdict(list)
-        for instr, partial in partials.items():
-            by_space[partial.shape].append(replace(instr, args=(partial,), params={"axis": (0,), "keepdims": False}))
-        for space, instrs in by_space.items():
-            self._kernel(space, instrs, may_share=False)
-        self.workspace.free += [self.pieces.pop(partial) for partial in partials.values() if partial in self.pieces]
-
-    def _reduction(self, graph: Graph, instr: Instr) -> Statement:
-        (source,), (out,), axes = instr.args, instr.outs, instr.params["axis"]
-        combines, start = _COMBINES[instr.op]
-        if math.isinf(start):
-            for extent in self.extents([source.shape[axis] for axis in axes]):
-                self.code.fail_if(
-                    Value(self.code.let(f"icmp eq i64 {extent}, 0"), BIT), ("an empty array has no extreme", instr.site)
-                )
-            if out.dtype.kind != "f":
-                start = (
-                    start > 0 if out.dtype == BIT else np.iinfo(out.dtype).max if start > 0 else np.iinfo(out.dtype).min
-                )
-        where = [
-            Coordinate() if axis in axes else at
-            for axis, at in enumerate(graph.everywhere)
-            if instr.params["keepdims"] or axis not in axes
-        ]
-        value = graph.as_type(source, graph.everywhere, out.dtype)
-        is_product = (
-            combines == "add"
-            and out.dtype.kind == "f"
-            and value.kind == "compute"
-            and elements.name_of(value.detail) == "multiply"
-        )
-        return Statement(
-            graph.place(self.allocate(out), tuple(where)), value, combines, start, value.children if is_product else ()
-        )
-
     def _view(self, var: Var) -> Memory:
         """The memory that a view shows."""
         graph = Graph(self, var.shape)
@@ -408,11 +197,3 @@ class Lowering:
         for out in instr.outs:
             if not out.shape:
                 self._take_scalar(out)
-
-
-def _used(nodes: list[Node], statements: list[Statement]) -> list[Node]:
-    used = {node for s in statements for node in (*(s.factors or [s.value]), *(node for node, _ in s.target.lookups))}
-    for node in reversed(nodes):
-        if node in used:
-            used.update(node.children)
-    return [node for node in nodes if node in used]

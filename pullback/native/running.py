@@ -90,7 +90,8 @@ def lowered(program: Program, width: int) -> Lowered:
         lowering.written_once.add(cell)
         lowering.memories[cell] = dense(code, pointer, cell.dtype, lowering.extents(cell.shape))
         stores.append(Instr(ir.STORE, (cell, output), {"index": ir.WHOLE}))
-    lowering.program([*program.body, *stores], [*program.inputs, *program.outputs])
+    lowering.choose_layouts(program.body, [*program.inputs, *program.outputs])
+    lowering.block([*program.body, *stores])
     workspace.release_large_slots()
     for status, fault in enumerate([None, *code.faults]):
         if fault is not None:

@@ -25,7 +25,8 @@ SMALL_SIZES = {
     "native.dividing.SMALLEST_PART": 4,
     "native.dividing.ELEMENTS_PER_PARTIAL": 2,
     "native.expanding.SMALLEST_PADDED": 4,
-    "native.lowering.LARGEST_INLINE": 16,
+    "native.bindings.LARGEST_IN_C_ORDER": 16,
+    "native.launching.LARGEST_INLINE": 16,
 }
 PRELUDE = """\
 import math
