@@ -284,3 +284,15 @@ def test_what_the_guard_cannot_repeat_is_refused(function, compiled):
     df = survey(6).assign(**{"lists": [[1, 2]] * 6} if function is reads_lists else {})
     with pytest.raises(pb.CompileError, match=r"test_tables\.py:\d+"):
         compiled(function)(P, df)
+
+
+def test_gaps_stay_missing_among_objects(compiled):
+    def function(p, df):
+        filled = df.gappy.map(lambda v: p[0], na_action="ignore").fillna(7.0).sum()
+        return filled + df[["gappy", "site"]].apply(lambda row: p[1] * row.count(), axis=1).sum()
+
+    df = survey(9)
+    derived = compiled(function)
+    assert_right(derived, function, P, df)
+    df.loc[1, "gappy"] = np.nan
+    assert_right(derived, function, P, df)

@@ -107,7 +107,9 @@ class Column(ExtensionArray):  # type: ignore[misc]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if dtype is not None and np.dtype(dtype).kind == "O":
-            return np.fromiter(self.data, object, len(self))
+            cells = np.fromiter(self.data, object, len(self))
+            cells[self.isna()] = np.nan  # among objects, pandas would not know a traced NaN for a missing value
+            return cells
         return np.array(self.data, dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
