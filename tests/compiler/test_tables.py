@@ -296,3 +296,14 @@ def test_gaps_stay_missing_among_objects(compiled):
     assert_right(derived, function, P, df)
     df.loc[1, "gappy"] = np.nan
     assert_right(derived, function, P, df)
+
+
+def test_what_a_snapshot_would_miss_is_refused(compiled):
+    df = survey(6)
+    scaled = compiled(lambda p, df: p[0] * getattr(df, "scale", 1.0))
+    assert scaled(P, df)[0] == P[0]
+    df.scale = 2.0
+    with pytest.raises(pb.CompileError, match="not one of its columns"):
+        scaled(P, df)
+    with pytest.raises(pb.CompileError, match="side effects"):
+        compiled(lambda p, df: p[0] * df.x.agg("sample").sum())(P, df)

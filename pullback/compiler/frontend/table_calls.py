@@ -51,6 +51,7 @@ _IMPURE = frozenset(
     "to_orc to_hdf to_sql to_stata to_iceberg to_clipboard isetitem now today utcnow".split()
 )
 _ITERATING = frozenset("zip enumerate tuple set frozenset map filter reversed iter product".split())
+_CALL_BY_NAME = frozenset("apply agg aggregate transform".split())
 _TAKE_LABELS = frozenset("__getitem__ groupby reindex isin drop take".split())
 _TAKE_ANY_NUMBERS = frozenset("sum mean any all astype to_numpy dot where mask __invert__ __neg__ __abs__".split())
 _CONSTANTS = (str, bytes, slice, range, set, frozenset, np.dtype, np.ndarray, np.generic, type(...), type(None))
@@ -102,6 +103,9 @@ class Tables(TableData):
         real = table._real
         if name in _IMPURE or name.startswith("_"):
             raise CannotStage(f"pandas' {name} may have side effects, or depend on more than the table.")
+        if table._source is not None and table._source.key is None and not hasattr(type(real), name):
+            reason = f"The attribute {name} was set on a table, and is not one of its columns."
+            self.outside.demand(f"{name!r} not in getattr({table._source.variable}, '__dict__', ())", reason)
         if name in ("dtype", "dtypes", "select_dtypes") and not table._is_data and isinstance(real, LABELLED):
             if real.ndim == 2 or not isinstance(real.array, Column):
                 raise CannotStage("The dtypes of a table with run-time columns are read.")
@@ -192,6 +196,8 @@ class Tables(TableData):
             return self.deferred(Method(name), table, *args, **kwargs)
         if name == "to_numpy" and has_numbers(real) and not (args or kwargs):
             return self.numbers(table)
+        if name in _CALL_BY_NAME and any(type(arg) is str and arg in _IMPURE for arg in (*args, *kwargs.values())):
+            raise CannotStage(f"pandas' {name} is given a method that may have side effects.")
         if name == "query" and ("@" in str(args[0]) or kwargs):
             raise CannotStage("A query reads variables by their names.")
         if name == "__setitem__" and isinstance(real, _INDEXERS):
