@@ -221,3 +221,15 @@ def test_a_matrix_that_becomes_singular_raises_as_scipy_does(on_compiled):
     assert_allclose(derived(P), -1 / P**2)
     with pytest.raises(RuntimeError, match="singular"):
         derived(P - P[0])
+
+
+def unsorted():
+    """Its second row has two entries at one place."""
+    return sp.csr_matrix((np.arange(1.0, 7), [2, 0, 1, 1, 2, 0], [0, 2, 4, 6]))
+
+
+def test_the_guard_leaves_an_unsorted_matrix_as_it_is(on_compiled):
+    function = lambda p, A: np.sum((A @ p) ** 2) / A.max()
+    derived = pb.value_with_gradient(on_compiled(function))
+    for _ in range(2):
+        assert_right(derived, function, P[:3], unsorted())

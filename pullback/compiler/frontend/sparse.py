@@ -34,6 +34,12 @@ def is_same_pattern(live: Any, kept: Any) -> bool:
     return bool(live.shape == kept.shape and (live == kept).all())
 
 
+def _sparing(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """SciPy sorts and merges entries in place, which would move them from where the guard has just found them."""
+    spared = (arg if getattr(arg, "has_canonical_format", True) else arg.copy() for arg in args)
+    return function(*spared, **kwargs)
+
+
 class SparseMatrices:
     def __init__(self, objects: Objects) -> None:
         self.objects, self.outside, self.trace = objects, objects.outside, objects.trace
@@ -76,7 +82,7 @@ class SparseMatrices:
             raise CannotStage(f"{name_of(function)} is given a value that is known only at run time.")
         parts = [outside.origins[id(x)] if self._is_outside(x) else outside.constant(self._settled(x)) for x in args]
         keywords = outside.constant(self._settled(kwargs))
-        call = f"{outside.constant(function)}({', '.join(parts)}, **{keywords})"
+        call = f"{outside.constant(_sparing)}({outside.constant(function)}, {', '.join(parts)}, **{keywords})"
         result = outside.load(outside.bind(call, f"<{function.__name__} of {outside.path_of(parts[0])}>"))
         for part in result if type(result) is tuple else [result]:
             self.trace.arrays.freeze(part, _OUTSIDE)  # it may be a view of the matrix's own array
