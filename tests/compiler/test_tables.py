@@ -307,3 +307,13 @@ def test_what_a_snapshot_would_miss_is_refused(compiled):
         scaled(P, df)
     with pytest.raises(pb.CompileError, match="side effects"):
         compiled(lambda p, df: p[0] * df.x.agg("sample").sum())(P, df)
+
+
+@pytest.mark.parametrize("engine", ["closures", "source"])
+@pytest.mark.parametrize("change", [np.flip, np.argsort, np.fix, special.softplus, lambda q: special.zeta(2, q)])
+def test_results_that_keep_their_labels_are_aligned(change, engine):
+    def function(p, df):
+        ranked = (df.z.to_numpy() * p[1])[np.argsort(p[0] * df.x)]
+        return (change(2 + 10 * p[0] * df.z) * df.y[::-1] * p[2]).sum() + ranked[0]
+
+    assert_right(pb.value_with_gradient(pb.differentiable(function, engine=engine), wrt=0), function, P, survey(6))

@@ -16,7 +16,7 @@ import pandas as pd
 from ...closures.calls import is_traced
 from ...errors import name_of
 from ...rules.op import NUMBERS, Tracer, operand
-from ...rules.pandas_.calls import DELEGATED, intercept
+from ...rules.pandas_.calls import DELEGATED, intercept, keeps_labels
 from ...rules.pandas_.column import Column
 from ...rules.pandas_.labelled import LABELLED, by_column, operate
 from ...rules.table import definition_of, method_definition
@@ -173,6 +173,8 @@ class Tables(TableData):
         if _is_pure(function) and "out" not in kwargs and len(args) <= getattr(function, "nin", len(args)):
             if isinstance(function, np.ufunc):
                 return self._apply(function, args, kwargs, NUMERIC)
+            if keeps_labels(function, tuple(arg._real if type(arg) is Table else arg for arg in args)):
+                return self._apply(function, args, kwargs)
             is_led = bool(args) and (type(args[0]) is Table or type(args[0]) in (list, tuple))
             if is_led and (function in DELEGATED or function is np.clip or self._is_data((args, kwargs))):
                 return self._apply(function, args, kwargs, NUMERIC if function in (np.sum, np.mean) else "fc")

@@ -13,7 +13,7 @@ from ..callbacks import values_of
 from ..op import Rule, Tracer, carried, operand, reach, refuse, shape_of, top_trace, unwrapped
 from ..table import DEFINITIONS, INTERCEPTORS, defines, definition_of, discrete, method_definition
 from .column import Column, ColumnDtype
-from .labelled import LABELLED, for_pandas, is_traced, labelled, promoted, tidied
+from .labelled import LABELLED, for_pandas, is_traced, labelled, operate, promoted, tidied
 from .statistics import unsupported
 
 # NumPy hands these to the method of the same name, so they have pandas' meaning.
@@ -22,6 +22,8 @@ DELEGATED = frozenset(
     for name in "sum mean prod max min amax amin std var cumsum cumprod round around any all argmax argmin "
     "take repeat squeeze transpose".split()
 )
+# These are no ufuncs, but they are made of them, so their results have labels.
+_ELEMENTWISE = frozenset("fix isneginf isposinf lambertw softplus zeta jvp yvp ivp kvp h1vp h2vp".split())
 _COMPARING = "lt le gt ge eq ne between isin searchsorted cut".split()
 _ARITHMETIC = "add sub mul div truediv floordiv mod pow".split()
 # These put their argument's numbers among the object's own.
@@ -93,6 +95,13 @@ def _holds_pandas(value: Any) -> bool:
     return isinstance(value, (*LABELLED, Column))
 
 
+def keeps_labels(function: Rule, args: tuple[Any, ...]) -> bool:
+    """Whether a function of NumPy's or SciPy's that pandas does not handle gives a labelled result all the same."""
+    if function in (np.argsort, np.flip):
+        return bool(args) and isinstance(args[0], pd.Series)
+    return getattr(function, "__name__", "") in _ELEMENTWISE and any(isinstance(arg, LABELLED) for arg in args)
+
+
 def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """pandas gets traced arrays as columns. NumPy and SciPy get columns as arrays."""
     owner = getattr(function, "__self__", None)
@@ -108,6 +117,10 @@ def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         return NotImplemented if definition else pandas_call(function, owner, args, kwargs)
     if definition is not None and definition.always:  # its arguments may be meant for a callback
         return NotImplemented
+    if keeps_labels(function, args):
+        if function is np.flip:
+            return args[0].iloc[::-1]
+        return operate(lambda *numbers: reach(function)(*numbers, **kwargs), *args)
     if args and isinstance(args[0], LABELLED):
         if function in DELEGATED:
             return function(*args, **kwargs)
