@@ -210,7 +210,20 @@ def stores_data(p, A):
     return np.sum(A @ p)
 
 
-@pytest.mark.parametrize("function", [scales, scales_a_transpose, stores, stores_data])
+def scales_a_conversion(p, A):
+    B = sp.csr_array(A, dtype=float)
+    B *= 2
+    return np.sum(A @ p)
+
+
+def stores_data_of_a_conversion(p, A):
+    A.tocoo().data[0] = 2.0
+    return np.sum(A @ p)
+
+
+@pytest.mark.parametrize(
+    "function", [scales, scales_a_transpose, scales_a_conversion, stores_data_of_a_conversion, stores, stores_data]
+)
 def test_changing_a_matrix_from_outside_is_refused(function, on_compiled):
     with pytest.raises(pb.CompileError, match="outside the function"):
         pb.gradient(on_compiled(function), P, network())
@@ -233,3 +246,26 @@ def test_the_guard_leaves_an_unsorted_matrix_as_it_is(on_compiled):
     derived = pb.value_with_gradient(on_compiled(function))
     for _ in range(2):
         assert_right(derived, function, P[:3], unsorted())
+
+
+def scales_what_is_shared(p, A):
+    B = p[0] * A
+    transposed, converted, numbers, listed = B.T, sp.csr_array(B), B.data, A.tocoo()
+    B *= p[1]
+    listed.data = listed.data * p[2]
+    return np.sum((transposed @ p + converted @ p + listed @ p + A @ p) ** 2) + numbers[0] * converted.data[1]
+
+
+def stores_in_what_is_shared(p, A):
+    B = p[0] * A
+    transposed = B.T
+    B[0, 0] = p[1]
+    return np.sum(transposed @ p)
+
+
+def test_matrices_share_their_numbers_as_in_scipy(on_compiled):
+    assert_right(pb.value_with_gradient(on_compiled(scales_what_is_shared)), scales_what_is_shared, P[:3], unsorted())
+    with pytest.raises(pb.NotDifferentiableError, match="shares its numbers"):
+        pb.gradient(on_compiled(stores_in_what_is_shared), P, network())
+    with pytest.raises((pb.CompileError, pb.NotDifferentiableError), match="storage"):
+        pb.gradient(on_compiled(lambda p, A: A.tocsc().data[:3] @ p), P[:3], unsorted())

@@ -27,7 +27,8 @@ _PATTERNS = {"coo": ("row", "col"), "dia": ("offsets",)}
 _CHANGING = frozenset("setdiag resize eliminate_zeros sum_duplicates sort_indices prune".split())
 _READING = frozenset("nonzero getnnz count_nonzero max min argmax argmin maximum minimum sqrt sign log1p expm1".split())
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-_OUTSIDE = "A sparse matrix is changed, and it belongs to the world outside the function."
+_CHANGED = "A sparse matrix is changed"
+_OUTSIDE = f"{_CHANGED}, and it belongs to the world outside the function."
 
 
 def is_same_pattern(live: Any, kept: Any) -> bool:
@@ -122,7 +123,7 @@ class SparseMatrices:
         matrix[self.objects.data.settled(key)] = value if is_staged(value) else self.objects.known(value)
 
     def set_attribute(self, matrix: Any, name: str, value: Any) -> None:
-        self.require_changeable(matrix)
+        self.objects.require_changeable(matrix, _CHANGED)  # a matrix that shares its numbers keeps the old ones
         if name != "data" or type(matrix) is Fillable:
             raise CannotStage(f"The attribute {name} of a sparse matrix is set.")
         matrix.data = value if type(matrix) is Sparse else self.trace.hold(operand(value))
@@ -131,7 +132,7 @@ class SparseMatrices:
         data = matrix._entries.data if type(matrix) is Sparse else None
         if type(data) is StagedArray and any(data._root() is numbers for numbers in self.numbers_outside):
             raise CannotStage(_OUTSIDE)
-        self.objects.require_changeable(matrix, "A sparse matrix is changed")
+        self.objects.require_changeable(matrix, _CHANGED)
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A function of scipy.sparse, a method of a matrix or of its factors, or a call that is given a matrix."""

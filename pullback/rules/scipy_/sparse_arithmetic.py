@@ -12,6 +12,7 @@ from ..in_place import OPERATOR_OF_IN_PLACE
 from ..op import CARRIERS, Rule, Tracer, Wrapper, carried, no_rule, operand, reach, refuse, shape_of
 from ..reductions import as_dtype
 from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
+from ..ufuncs import store
 from .sparse_entries import Entries
 from .sparse_matrix import DenseMatrix, Fillable, Sparse, class_for, entries_of, fillable, is_sparse, made, traced_data
 
@@ -99,7 +100,12 @@ def _operate_in_place(function: Rule, matrix: Any, other: Any) -> Any:
     if type(matrix) is Fillable:
         result = result if is_scaled else made(matrix.__class__, entries_of(result))
         matrix.matrix = result.matrix if type(result) is Fillable else result
+    elif (
+        type(matrix) is Sparse and matrix._is_exact and isinstance(matrix.data, Tracer) and result.dtype == matrix.dtype
+    ):
+        store(matrix.data, ..., result.data)
     elif type(matrix) is Sparse:
+        matrix._note_change()
         matrix._entries = entries_of(result) if is_scaled else entries_of(result).canonical()
         matrix._keys = None
     elif matrix.format in ("lil", "dok"):

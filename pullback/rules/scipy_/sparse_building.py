@@ -14,7 +14,7 @@ from .sparse_matrix import LISTED, Sparse, class_for, entries_of, fillable, is_s
 
 
 def _retyped(matrix: Any, dtype: Any) -> Any:
-    return matrix if dtype is None else matrix.astype(dtype)
+    return matrix if dtype is None or matrix.dtype == dtype else matrix.astype(dtype)
 
 
 def _from_parts(kind: Any, name: str, parts: tuple[Any, ...], shape: Any, dtype: Any, copy: bool) -> Any:
@@ -36,7 +36,7 @@ def _define_class(name: str, is_matrix: bool) -> None:
     @defines(kind, always=name in ("lil", "dok"))
     def construct(arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False) -> Any:
         if type(arg1) is Sparse:
-            return _retyped(made(kind, arg1.copy()._current(), arg1._is_exact), dtype)
+            return _retyped(arg1._converted(kind, copy), dtype)
         if name in ("lil", "dok") and (type(arg1) is tuple or is_sparse(arg1)):
             return fillable(kind(arg1, shape, dtype, copy))
         if type(arg1) is tuple:

@@ -180,17 +180,39 @@ class Sparse(Wrapper):
         self._kind, self._entries, self._is_exact = kind, entries, is_exact
         self._cells: dict[int, Array] = {}  # stores not yet merged, by key, so that each costs what it touches
         self._keys: Any = None
+        self._shared_changes, self._changes = [0], 0  # to the numbers that SciPy would share, and through this matrix
         self.shape, self.format, self._is_matrix = entries.shape, format_of(kind), issubclass(kind, sparse.spmatrix)
 
     __class__ = property(lambda self: self._kind)
     dtype = property(lambda self: self._entries.data.dtype)
 
+    def _sharing(self, kind: Any, entries: Entries) -> Sparse:
+        """A matrix to which SciPy would give the same array of numbers."""
+        other = Sparse(kind, entries, self._is_exact)
+        if self.format in LISTED:
+            other._shared_changes, other._changes = self._shared_changes, self._changes
+        return other
+
+    def _note_change(self) -> None:
+        """One that does not reach the matrices with which this one shares its numbers."""
+        self._shared_changes[0] += 1
+        self._changes += 1
+
+    def _require_fresh(self) -> None:
+        if self._changes != self._shared_changes[0]:
+            raise refuse(
+                "This sparse matrix shares its numbers with another, such as its transpose, that has since changed.",
+                "Make one of the two a .copy().",
+            )
+
     def _current(self) -> Entries:
+        self._require_fresh()
         if self._cells:
             self._entries, self._cells, self._keys = overwritten(self._entries, self._cells), {}, None
         return self._entries
 
     def _stored(self) -> Entries:
+        self._require_fresh()
         if not self._is_exact:
             raise refuse(
                 "The storage of this sparse matrix is read, and it differs from SciPy's while it is differentiated: "
@@ -201,6 +223,7 @@ class Sparse(Wrapper):
 
     def _set_data(self, data: Array) -> None:
         self._entries = self._stored().with_data(operand(data))
+        self._shared_changes = [self._changes]
 
     data = property(lambda self: self._stored().data, _set_data)
     row = property(lambda self: self._stored().rows)
@@ -232,7 +255,15 @@ class Sparse(Wrapper):
     def asformat(self, format: str | None, copy: bool = False) -> Any:
         if format in (None, self.format):
             return self.copy() if copy else self
-        return made(class_for(format, self._is_matrix), self.copy()._entries, self._is_exact)
+        return self._converted(class_for(format, self._is_matrix), copy)
+
+    def _converted(self, kind: Any, copy: bool) -> Any:
+        if self.format in LISTED and format_of(kind) in (self.format, "coo"):
+            source = self.copy() if copy else self
+            return source._sharing(kind, source._current())
+        entries = self.copy()._entries
+        keeps_duplicates = self._is_exact and self.format != "coo" and np.unique(entries.keys).size < entries.rows.size
+        return made(kind, entries, self._is_exact and not keeps_duplicates)
 
     def copy(self) -> Sparse:
         return self._with(self._current().data.copy())
@@ -245,7 +276,7 @@ class Sparse(Wrapper):
 
     def transpose(self) -> Sparse:
         kind = class_for({"csr": "csc", "csc": "csr"}.get(self.format, self.format), self._is_matrix)
-        return Sparse(kind, self._current().transposed(), self._is_exact)
+        return self._sharing(kind, self._current().transposed())
 
     conjugate, T, __copy__ = conj, property(transpose), copy
     __deepcopy__, __array__ = lambda self, memo: self.copy(), lambda self, *args, **kwargs: self._operand()
@@ -308,6 +339,7 @@ class Sparse(Wrapper):
         return rows * self.shape[1] + columns
 
     def _cell(self, key: int) -> Array | None:
+        self._require_fresh()
         if key in self._cells:
             return self._cells[key]
         if self._keys is None:
@@ -330,6 +362,7 @@ class Sparse(Wrapper):
             values = np.reshape(values, np.shape(keys)) if values.size == np.size(keys) else values
             values = np.broadcast_to(values, np.shape(keys)).flatten()
         self._is_exact = False
+        self._note_change()
         for i, place in enumerate(np.ravel(keys).tolist()):
             number = values[i] if shape_of(values) else values[()] if isinstance(values, np.ndarray) else values
             if isinstance(number, Tracer) or number != 0 or self._cell(place) is not None:
