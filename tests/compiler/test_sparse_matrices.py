@@ -246,6 +246,8 @@ def test_the_guard_leaves_an_unsorted_matrix_as_it_is(on_compiled):
     derived = pb.value_with_gradient(on_compiled(function))
     for _ in range(2):
         assert_right(derived, function, P[:3], unsorted())
+    with pytest.raises((pb.CompileError, pb.NotDifferentiableError), match="storage"):
+        pb.gradient(on_compiled(lambda p, A: A.max() * A.data[:3] @ p), P[:3], unsorted())
 
 
 def scales_what_is_shared(p, A):

@@ -81,6 +81,9 @@ class SparseMatrices:
         outside = self.outside
         if is_staged(kwargs) or any(is_staged(arg) and not self._is_outside(arg) for arg in args):
             raise CannotStage(f"{name_of(function)} is given a value that is known only at run time.")
+        for matrix in filter(self._is_outside, args if function.__name__ not in ("nonzero", "getnnz") else ()):
+            entries = (matrix.T if matrix.format == "csc" else matrix)._current()
+            matrix._is_exact &= entries.canonical() is entries  # a plain call would go on with the entries sorted
         parts = [outside.origins[id(x)] if self._is_outside(x) else outside.constant(self._settled(x)) for x in args]
         keywords = outside.constant(self._settled(kwargs))
         call = f"{outside.constant(_sparing)}({outside.constant(function)}, {', '.join(parts)}, **{keywords})"
