@@ -317,3 +317,20 @@ def test_results_that_keep_their_labels_are_aligned(change, engine):
         return (change(2 + 10 * p[0] * df.z) * df.y[::-1] * p[2]).sum() + ranked[0]
 
     assert_right(pb.value_with_gradient(pb.differentiable(function, engine=engine), wrt=0), function, P, survey(6))
+
+
+def shares_an_array(p, df):
+    numbers = p.copy()
+    series = pd.Series(numbers, copy=False)
+    numbers *= 2
+    return series.sum()
+
+
+def compares_nullable_numbers(p, df):
+    return p[1] * (df.gappy.astype("Float64") * p[0] > 0).mean()
+
+
+@pytest.mark.parametrize(("function", "cause"), [(shares_an_array, "copy=False"), (compares_nullable_numbers, "pd.NA")])
+def test_what_a_staged_column_cannot_stand_for_is_refused(function, cause, compiled):
+    with pytest.raises(pb.CompileError, match=cause):
+        compiled(function)(P, survey(9))

@@ -78,6 +78,14 @@ def _is_pure(function: Any) -> bool:
     return is_free and module.startswith(("numpy", "scipy", "math")) and definition_of(function) is not None
 
 
+def _has_nullable_gaps(value: Any) -> bool:
+    """A staged column has only NaN for pd.NA, and the two compare differently."""
+    real = value._real if type(value) is Table else None
+    columns = [real] if isinstance(real, pd.Series) else []
+    columns += [column for _, column in real.items()] if isinstance(real, pd.DataFrame) else []
+    return any(getattr(column.dtype, "na_value", None) is pd.NA and column.hasnans for column in columns)
+
+
 def _by_rules(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A call on pandas objects with staged columns, made as the closures engine makes it."""
     owner: tuple[Any, ...] = ()
@@ -143,6 +151,10 @@ class Tables(TableData):
 
     def binary(self, name: str, a: Any, b: Any, in_place: bool) -> Any:
         function = getattr(operator, f"__{'i' * in_place}{name}__")
+        if any(map(_has_nullable_gaps, (a, b))) and not self._is_data((a, b)):
+            raise CannotStage(
+                "A column with pd.NA meets a run-time value. Use .astype(float), which gives NaN instead."
+            )
         kinds = "fc" if name in ("floordiv", "mod") else NUMERIC  # pandas divides integers by zero in its own way
         if in_place and type(a) is Table:
             self._change(function, (a, b), {}, kinds)
@@ -164,6 +176,8 @@ class Tables(TableData):
             reads_clock = any(type(arg) is str and arg in ("now", "today") for arg in (*args, *kwargs.values()))
             if name not in _PURE_FUNCTIONS or reads_clock or not isinstance(owner, ModuleType | None):
                 raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
+            if kwargs.get("copy") is False and any(isinstance(arg, StagedArray) for arg in (*args, *kwargs.values())):
+                raise CannotStage("A table is made with copy=False, so it may change with its array.")
             return self._apply(function, args, kwargs)
         if library in ("builtins", "itertools") and name in _ITERATING and Table in map(type, args):
             args = tuple(self._listing(arg) if type(arg) is Table else arg for arg in args)
