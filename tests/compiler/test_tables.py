@@ -334,3 +334,16 @@ def compares_nullable_numbers(p, df):
 def test_what_a_staged_column_cannot_stand_for_is_refused(function, cause, compiled):
     with pytest.raises(pb.CompileError, match=cause):
         compiled(function)(P, survey(9))
+
+
+def test_a_store_that_a_view_of_the_column_would_show_is_refused(compiled):
+    def function(p, df, name, copy):
+        work = df.copy()
+        taken = work.x.to_numpy(copy=copy)
+        work.loc[0, name] = 9.0
+        return p[0] * taken[0]
+
+    for harmless in (("z", False), ("x", True)):
+        assert_right(compiled(function), function, P, survey(6), *harmless)
+    with pytest.raises(pb.CompileError, match="after its array was taken"):
+        compiled(function)(P, survey(6), "x", False)

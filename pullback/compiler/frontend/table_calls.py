@@ -128,6 +128,8 @@ class Tables(TableData):
             self.computed(hasattr, table, name)  # so that the guard notices when it comes
         if inspect.isroutine(getattr(real, name)):
             return BoundOutside(table, name)
+        if name == "values":
+            self.note_view(table)
         if isinstance(real, LABELLED) and name == "values" and (has_numbers(real) or is_traced(real)):
             return self.numbers(table)
         if isinstance(real, LABELLED) and name in ("shape", "index", "columns") and table._is_data:
@@ -184,6 +186,8 @@ class Tables(TableData):
             return self.objects.call(function, args, kwargs)
         if not (module.startswith(("numpy", "scipy", "math", "pullback.rules")) or isinstance(function, np.ufunc)):
             return NotImplemented
+        if function is np.asarray and args and type(args[0]) is Table:
+            self.note_view(args[0])
         if _is_pure(function) and "out" not in kwargs and len(args) <= getattr(function, "nin", len(args)):
             if isinstance(function, np.ufunc):
                 return self._apply(function, args, kwargs, NUMERIC)
@@ -210,6 +214,8 @@ class Tables(TableData):
             table = self.narrowed(table, args[0])
         if name == "groupby" and table._source is not None and args and is_literal([*args, *kwargs.values()]):
             return self.deferred(Method(name), table, *args, **kwargs)
+        if name == "to_numpy" and not kwargs.get("copy"):
+            self.note_view(table)
         if name == "to_numpy" and has_numbers(real) and not (args or kwargs):
             return self.numbers(table)
         if name in _CALL_BY_NAME and any(type(arg) is str and arg in _IMPURE for arg in (*args, *kwargs.values())):
@@ -217,7 +223,10 @@ class Tables(TableData):
         if name == "query" and ("@" in str(args[0]) or kwargs):
             raise CannotStage("A query reads variables by their names.")
         if name == "__setitem__" and isinstance(real, _INDEXERS):
+            self.require_unviewed(table._recipe[1][0], args[0])
             return self._change(Method(name, real.name), (table._recipe[1][0], *args), kwargs)
+        if name == "__setitem__" and isinstance(real, pd.Series):
+            self.require_unviewed(table, args[0])
         if name == "__setitem__" or kwargs.get("inplace") or (name == "insert" and isinstance(real, pd.DataFrame)):
             return self._change(Method(name), (table, *args), kwargs)
         takes_any = name in _TAKE_ANY_NUMBERS and (isinstance(real, pd.Series) or name == "dot")

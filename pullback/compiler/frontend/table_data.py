@@ -82,6 +82,7 @@ class TableData:
     def __init__(self, objects: Objects) -> None:
         self.objects, self.outside, self.trace, self.heap = objects, objects.outside, objects.trace, objects.heap
         self.arrays: dict[str, Array] = {}  # the columns that are read directly, by the guard's expression
+        self.viewed: set[Any] = set()  # the names of the function's own columns whose arrays it has taken
 
     def root(self, real: Any, variable: str) -> Table | None:
         """The stand-in for a pandas object from outside."""
@@ -226,6 +227,17 @@ class TableData:
             var.name = var.name or str(real.name)
         return numbers
 
+    def note_view(self, table: Table) -> None:
+        """pandas gives a view of a column, which shows later stores. Here it is a copy."""
+        if table._source is None and isinstance(table._real, LABELLED):
+            self.viewed |= _names(table._real)
+
+    def require_unviewed(self, table: Table, key: Any) -> None:
+        """Before a store in the cells at `key`."""
+        is_named = table._real.ndim == 2 and type(key) is tuple and len(key) == 2 and type(key[1]) is str
+        if self.viewed & ({key[1]} if is_named else _names(table._real)):
+            raise CannotStage("A column is stored in after its array was taken. Take that with .to_numpy(copy=True).")
+
     def staged(self, table: Table, kinds: str) -> Any:
         """A Series or a DataFrame that is data, with inputs for its columns of these `kinds`. The rest is folded in."""
         real, source = table._real, table._source
@@ -266,6 +278,10 @@ class TableData:
             if not any(map(is_from_pandas, labels)):
                 return self.heap.born([*labels])
         return self.computed(list, table) if table._is_data else None
+
+
+def _names(table: Any) -> set[Any]:
+    return {table.name} if table.ndim == 1 else {*table.columns}
 
 
 def _column_at(frame: Any, position: int) -> Any:
