@@ -289,6 +289,7 @@ def test_what_the_guard_cannot_repeat_is_refused(function, compiled):
 def test_gaps_stay_missing_among_objects(compiled):
     def function(p, df):
         filled = df.gappy.map(lambda v: p[0], na_action="ignore").fillna(7.0).sum()
+        filled += df.gappy.map(lambda v: p[2] * (v is np.nan)).sum()  # never so in pandas, though often written
         return filled + df[["gappy", "site"]].apply(lambda row: p[1] * row.count(), axis=1).sum()
 
     df = survey(9)

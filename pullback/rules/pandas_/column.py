@@ -108,7 +108,7 @@ class Column(ExtensionArray):  # type: ignore[misc]
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if dtype is not None and np.dtype(dtype).kind == "O":
             cells = np.fromiter(self.data, object, len(self))
-            cells[self.isna()] = np.nan  # among objects, pandas would not know a traced NaN for a missing value
+            cells[self.isna()] = float("nan")  # among objects, pandas would not take a traced NaN for missing
             return cells
         return np.array(self.data, dtype)
 
