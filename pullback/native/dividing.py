@@ -16,7 +16,7 @@ from .code import BIT, Code, Int, Value
 from .nests import Nest, Segment, guess
 
 # In the units of `Nest.cost`, of which a core does about ten million in a millisecond.
-LEAST_DIVIDED = 1 << 18
+LEAST_DIVIDED = 1 << 17
 SMALLEST_PART = 1 << 15
 LARGEST_PART = 1 << 28  # Ctrl-C is noticed between parts
 USUAL_PARTS = 32
@@ -47,12 +47,16 @@ class Division(NamedTuple):
         return own
 
 
-def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int]) -> Division | None:
-    """`code` is where the kernel is called from."""
+def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int], follows: bool) -> Division | None:
+    """`code` is where the kernel is called from.
+
+    It `follows` a divided kernel of its size, whose arrays are in the helpers' caches, and so is divided however cheap.
+    """
     cost, bounds = nest.cost(nest.vector_axis), [greatest(n) for n in space]
+    cost = max(cost, LEAST_DIVIDED / math.prod(space)) if follows else cost
     if not nest.axes or 0 in extents or any(statement.target.lookups for statement in nest.statements):
         return None
-    if None not in bounds and math.prod(bounds) * cost < LEAST_DIVIDED:  # type: ignore[arg-type]
+    if None not in bounds and math.prod(bounds) * cost < LEAST_DIVIDED and not follows:  # type: ignore[arg-type]
         return None
     axis = max(nest.axes, key=lambda axis: min(ENOUGH_PARTS, _most_parts(nest, axis)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +38,8 @@ _COMBINES = {
 
 
 class Launching(Bindings):
+    divided_sizes: Set[int] = frozenset()
+
     def _kernel(self, space: Sequence[Atom], instrs: list[Instr], may_share: bool = True) -> None:
         graph, statements, given, instrs = Graph(self, space), [], instrs, []
         for instr in given:
@@ -61,7 +63,9 @@ class Launching(Bindings):
         is_small = size is not None and size <= LARGEST_INLINE
         code = self.code if is_small or any(node.kind == "position" for node in nodes) else Code(self.code.module, "%k")
         nest = Nest(code, extents, nodes, statements, self.width)
-        division = divided(self.code, nest, space, extents) if code is not self.code and may_share else None
+        may_share = may_share and code is not self.code
+        division = divided(self.code, nest, space, extents, size in self.divided_sizes) if may_share else None
+        self.divided_sizes |= {size} if division and size else set()
         kinds = {node.detail.text: node.detail.type for node in nodes if node.kind == "value"}
         partials = self._partial_results(division, code, instrs, statements) if division else {}
         most = math.prod(math.inf if bound is None else bound for bound in map(greatest, space))

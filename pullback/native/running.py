@@ -22,6 +22,7 @@ from .elements import converted
 from .expanding import expanded
 from .lowering import Lowering
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
+from .pacing import Paced
 from .steps import EXPORT
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
@@ -198,4 +199,6 @@ def compile_natively(
     space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
     exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
     run: Runner = space["run"]
+    if result.lowering.divided_sizes and all(static_size(var.shape) is not None for var in program.inputs):
+        run = Paced(run, space["helpers"])
     return np.errstate(all="ignore")(run) if callbacks else run

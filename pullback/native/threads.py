@@ -30,6 +30,7 @@ _RUNTIME = """
 @busy = internal global i64 0, align 128
 @serial = internal global i64 0
 @threads = global i64 1, align 128
+@stand_by = global i64 0  ; 1 while the caller would rather work alone
 
 declare i64 @llvm.umin.i64(i64, i64)
 declare i32 @PyErr_CheckSignals()
@@ -113,7 +114,10 @@ define i32 @share(ptr %task, ptr %frame, i64 %parts) {
 start:
   %threads = load atomic i64, ptr @threads monotonic, align 8
   %seats = call i64 @llvm.umin.i64(i64 %threads, i64 %parts)
-  %has_help = icmp ugt i64 %seats, 1
+  %are_several = icmp ugt i64 %seats, 1
+  %stand_by = load i64, ptr @stand_by
+  %are_wanted = icmp eq i64 %stand_by, 0
+  %has_help = and i1 %are_several, %are_wanted
   br i1 %has_help, label %reserve, label %alone
 reserve:
   %was_busy = atomicrmw xchg ptr @busy, i64 1 acquire
@@ -252,7 +256,9 @@ class Helpers:
             ctypes.CFUNCTYPE(None, ctypes.c_int64)(self._engine.get_function_address(name))
             for name in ("serve", "wake")
         )
-        self._count = ctypes.c_int64.from_address(self._engine.get_global_value_address("threads"))
+        self._count, self.stand_by = (
+            ctypes.c_int64.from_address(self._engine.get_global_value_address(name)) for name in ("threads", "stand_by")
+        )
         self._threads: list[threading.Thread] = []
         self._changing = threading.RLock()
         self.are_started = False

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pullback as pb
-from pullback.native import machine, threads
+from pullback.native import machine, pacing, threads
 
 
 @pytest.fixture
@@ -97,3 +97,18 @@ def test_the_runtime_assembles_for_other_systems(triple, cpu):
     target = machine.Target(triple, cpu, "")
     module, target_machine = machine.optimised(threads.runtime(target), target)
     assert b"PyThread_release_lock" in target_machine.emit_object(module)
+
+
+@pytest.mark.parametrize("helped, alone", [(1e-4, 2e-4), (2e-4, 1e-4), (1.0, 0.5)])
+def test_nearly_all_calls_go_the_faster_way_unless_they_are_long(monkeypatch, helped, alone):
+    clock, helpers = [0.0], threads.helpers()
+    monkeypatch.setattr(pacing, "perf_counter", lambda: clock[0])
+
+    def run():
+        clock[0] += alone if helpers.stand_by.value else helped
+
+    paced = pacing.Paced(run, helpers)
+    for _ in range(10_000):
+        paced()
+    assert clock[0] == pytest.approx(10_000 * (helped if helped > pacing.LONGEST_TRIED else min(helped, alone)), 0.02)
+    assert not helpers.stand_by.value
