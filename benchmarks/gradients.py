@@ -25,7 +25,7 @@ from timing import (
     warm_up,
 )
 
-SETS = {"first": "", "second": "second_", "third": "third_"}  # the prefix of their two modules
+SETS = {"first": "", "second": "second_", "third": "third_", "fourth": "fourth_"}  # the prefix of their two modules
 
 
 def on_casadi(name, ours, point):
