@@ -1,8 +1,8 @@
 """Time value and gradient in pullback beside `jax.jit` and CasADi, in one run, and check that they agree.
 
 pullback takes and returns NumPy arrays, and runs the workloads as they are. JAX gets an expert's version of each.
-Where CasADi is installed and a workload has been ported to it, that is timed too. On "auto" the first call runs on
-closures and a later one compiles, so the longest call is the one to set beside JAX's time to compile.
+Where CasADi is installed and a workload has been ported to it, that is timed too. On "auto" the first calls run on
+closures. The longest call compiles, and also runs on closures to check the result.
 """
 
 import importlib
@@ -21,9 +21,12 @@ from timing import (
     engine_in_use,
     in_turn,
     on_engine,
+    seconds_per_call,
     two_points,
     warm_up,
 )
+
+import pullback as pb
 
 SETS = {"first": "", "second": "second_", "third": "third_", "fourth": "fourth_"}  # the prefix of their two modules
 
@@ -44,7 +47,7 @@ def measure(name, workload, jax_versions, engine):
     objective, make_inputs = workload
     points = two_points(make_inputs)
     ours = on_engine(engine, objective)
-    first, longest = warm_up(in_turn(ours, points))
+    _, longest = warm_up(in_turn(ours, points))
     theirs = Jitted(jax.value_and_grad(on_jax(objective, jax_versions)), points)
     theirs.check(ours)
     times = best_seconds({"pullback": in_turn(ours, points), **theirs.calls, **on_casadi(name, ours, points[0])})
@@ -56,8 +59,8 @@ def measure(name, workload, jax_versions, engine):
         "CasADi, µs": 1e6 * times["casadi"] if "casadi" in times else None,
         "x JAX": jax_time / our_time,
         "x best peer": min(times.values()) / our_time,
-        "first call, s": first,
         "longest call, s": longest,
+        "compiles, s": seconds_per_call(lambda: pb.explain(ours, *points[0])),
         "JAX compiles, s": theirs.compile_seconds,
     }
 
