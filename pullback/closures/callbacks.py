@@ -108,6 +108,7 @@ class TapeCallback(callbacks.Callback):
         for tape, entries in trial.entries.items():
             reads, own = self.on[tape], {entry[0] for entry in entries}
             is_first = not reads.kept
+            tape.trial_entries += len(entries)
             reads.spans += [entries[0][0], entries[-1][0] + 1]
             for entry in entries:
                 if decide := DECIDE.get(entry[1].name):

@@ -124,7 +124,7 @@ class Recording:
             )
         if tape.has_lost_nodes:
             self.entries = with_lost_nodes_marked(self.entries, self.input_nodes, results)
-        self.work = len(self.entries), tape.elements
+        self.work = len(self.entries) + tape.trial_entries, tape.elements
         self.outputs, self.output_nodes = [as_real(output) for output, _ in results], [node for _, node in results]
         copies = (array(output) if isinstance(output, np.ndarray) else output for output, _ in results)
         self.value = with_leaves(self.structure, value, copies)

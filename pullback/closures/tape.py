@@ -115,6 +115,7 @@ class Tape(Trace):
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
         self.elements = 0
+        self.trial_entries = 0  # recorded in solvers' callbacks, and dropped
         self.has_lost_nodes = False
         self.memo_hit: Site | None = None  # where a differentiated array was found equal to a stored one
 

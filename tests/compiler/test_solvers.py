@@ -137,3 +137,10 @@ def test_side_effects_and_second_derivatives_stay_on_closures(compiled):
 
 def test_the_callback_may_be_a_librarys_function(compiled, no_fallback):
     assert_allclose(pb.gradient(compiled(lambda x: integrate.quad(np.sin, 0, x)[0]), 1.0), math.sin(1))
+
+
+def test_the_work_in_a_callback_counts_towards_compiling():
+    gradient = pb.gradient(lambda k: integrate.odeint(lambda y, t: [y[1], -k * y[0]], [1.0, 0.0], [0, 60])[1, 0])
+    for _ in range(4):
+        assert_allclose(gradient(1.0), -30 * math.sin(60), rtol=1e-5)
+    assert gradient._versions.versions
