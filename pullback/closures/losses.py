@@ -77,6 +77,7 @@ def _shown(args: tuple[Any, ...]) -> None:
         if shown[text.strip()] > lines.count(text.strip()):  # the same digits may have gone to a file as well
             others.append(text)
     written.extend(reversed(others))
+    getattr(current_trace.get(), "shown", []).extend(shown)
 
 
 def _has_digits(value: Any) -> bool:
@@ -89,7 +90,10 @@ def _has_digits(value: Any) -> bool:
 
 def require_unwritten(function: Any, source: Any, result: Any) -> None:
     """`function` made `result` from `source`. Whether those are the digits of a differentiated number is unknown."""
-    if not (written := getattr(current_trace.get(), "written", None)):
+    written = getattr(tape := current_trace.get(), "written", None)
+    if written is not None and type(source) is str and getattr(function, "__name__", "").startswith("write"):
+        written += [text for text in getattr(tape, "shown", ()) if text in source]  # printed, and now saved too
+    if not written:
         return
     is_number = isinstance(result, Number) and not isinstance(result, Integral)
     if _READERS.match(getattr(function, "__name__", "")) or _has_digits(source) and (is_number or _numbers_in(result)):

@@ -7,6 +7,7 @@ import functools
 import inspect
 import itertools
 import sys
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
 from typing import Any
@@ -114,6 +115,7 @@ class Tape(Trace):
         self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
+        self.shown: deque[str] = deque(maxlen=32)  # the latest that were
         self.elements = 0
         self.trial_entries = 0  # recorded in solvers' callbacks, and dropped
         self.has_lost_nodes = False

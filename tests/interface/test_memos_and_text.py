@@ -176,6 +176,12 @@ def test_other_state_is_not_taken_for_a_memo(f):
     assert_allclose(pb.gradient(f, state, x, wrt=1), [1, 1])
 
 
+def shown_and_saved(x):
+    print(line := f"load {x}")
+    (file := io.StringIO()).write(line)
+    return float(file.getvalue().split()[1])
+
+
 def through_a_file(x):
     file = io.StringIO()
     print("load", x, file=file)
@@ -203,6 +209,7 @@ def through_a_file_with_progress(x):
         lambda x: json.loads(str(x)),
         lambda x: float(np.array2string(np.array([x])).strip("[]")),
         through_a_file,
+        shown_and_saved,
         through_a_file_with_progress,
     ],
 )
