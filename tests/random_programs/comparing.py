@@ -206,7 +206,7 @@ class Comparison:
         if not self.is_single and not any(end.error for pair in ends for end in pair):
             coarse, fine = ((a.value - b.value) / (2 * step) for (a, b), step in zip(ends, (1e-5, 1e-6)))
             is_smooth = distance([coarse], [fine]) < 1e-6
-            if is_smooth and distance([slope], [fine]) > 1e-4 and not self.is_chaotic(plain, 0):
+            if is_smooth and distance([slope], [fine]) > 1e-4 and not self.is_chaotic(reverse, 0):
                 raise Disagreement(f"closures: finite differences\n{slope} != {fine}")
         return True
 
