@@ -61,6 +61,7 @@ def test_the_reference_has_every_public_name(module):
 
 
 def test_the_stated_limits_are_those_of_the_code():
+    pytest.importorskip("scipy")  # one limit is in the module for sparse matrices
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = re.findall(r"\| ([\d,]+) \|.* `([\w.]+)` \|$", page, re.MULTILINE)
     assert stated
