@@ -219,8 +219,8 @@ class Comparison:
                 if isinstance(found.error, pb.CompileError):
                     reason = str(found.error).splitlines()[-2:][0]
                     is_handled = "try:" in self.text and isinstance(found.error.__cause__, HANDLED)
-                    is_miscast = "rule 'same_kind'" in reason  # NumPy too would raise, if that line were reached
-                    if found.error.__cause__ is not None and not (is_handled or is_miscast):
+                    would_raise = "rule 'same_kind'" in reason or "raises here" in reason  # if that line were reached
+                    if found.error.__cause__ is not None and not (is_handled or would_raise):
                         raise Disagreement(
                             f"{engine} {operator.__name__}: the compiler broke: {reason}"
                         ) from found.error
