@@ -33,14 +33,15 @@ LARGE = 1 << 14  # a larger array is kept on the tape only if a pullback reads i
 NO_PARAMS: Mapping[str, Any] = {}
 _ARITHMETIC = frozenset(OPERATORS[name] for name in ("add", "sub", "mul", "truediv", "neg"))
 _READ_NO_OPERAND = frozenset({add, subtract, OPERATORS["add"], OPERATORS["sub"]})
+_DEFINITIONS_AND_RULES = ("pullback.rules.numpy_.", "pullback.rules.scipy_.", "pullback.closures.sweeps")
 _OWN_CODE = (PACKAGE_FOLDER, np.__path__[0])
 
 
 def _is_inside_a_definition() -> bool:
-    """Whether our definition of a NumPy or SciPy function is computing this, and not the user's own line."""
+    """Whether our definition or rule for a NumPy or SciPy function is computing this, and not the user's own line."""
     frame: Any = sys._getframe(1)
     while frame is not None and frame.f_code.co_filename.startswith(_OWN_CODE):
-        if frame.f_globals.get("__name__", "").startswith(("pullback.rules.numpy_.", "pullback.rules.scipy_.")):
+        if frame.f_globals.get("__name__", "").startswith(_DEFINITIONS_AND_RULES):
             return True
         frame = frame.f_back
     return False

@@ -228,3 +228,7 @@ def test_showing_a_number_does_not_stop_others_being_read(capsys):
 
     assert pb.gradient(f, 3.0) == 15
     assert capsys.readouterr().out == "at   3.00 and 6.0 3.0 [3.0]\n"
+
+
+def test_a_comparison_inside_a_pullback_is_not_taken_for_a_memo():
+    assert pb.hessian(lambda x: np.sum(np.minimum(x, np.array([0.5]))), np.array([2.0])) == 0
