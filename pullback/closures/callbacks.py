@@ -19,7 +19,7 @@ from .recording import Recording
 from .stores import ADD_AT, ASSIGN
 from .tape import Entry, Tape, with_lost_nodes_marked
 from .traced import Traced, plain, wrap
-from .trials import DECIDE, Trial, current_trial
+from .trials import Trial, current_trial, decision_of
 
 Source = tuple[Array, int | None]  # a value under a tape, and its node
 
@@ -58,7 +58,7 @@ class _Stretch(Recording):
 
     def _given_jacobian(self) -> Array | None:
         """A compiled callback brings its own."""
-        if len(self.entries) != 1 or self.entries[0][1].name != "first_order":
+        if len(self.entries) != 1 or self.entries[0][1].role != "given_slope":
             return None
         node, _, parents, args = self.entries[0][:4]
         blocks, rows = dict(zip(parents[1:], args[len(args) // 2 + 1 :])), len(args[-1])
@@ -111,7 +111,7 @@ class TapeCallback(callbacks.Callback):
             tape.trial_entries += len(entries)
             reads.spans += [entries[0][0], entries[-1][0] + 1]
             for entry in entries:
-                if decide := DECIDE.get(entry[1].name):
+                if decide := decision_of(entry[1]):
                     trial.decisions.append(np.asarray(decide(*plain(entry[3]))).tobytes())
                 for parent, value in zip(entry[2], entry[3]):
                     if parent not in own:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.arithmetic import OPERATORS
-from ..rules.op import CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
+from ..rules.op import CARRIED_READS, CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
@@ -25,7 +25,6 @@ from .shadows import load, load_all
 from .traced import TracedArray, TracedScalar, plain
 
 _NUMERIC = PLAIN | {TracedScalar, TracedArray}
-_SPARSE_READS = frozenset("T transpose tocsr tocsc tocoo toarray sum diagonal".split())
 _BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
 
 call = Calls(sys.modules[__name__]).resolve
@@ -71,8 +70,8 @@ def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
         if name == "values" and (array := carried(owner)) is not None:
             return array
-        if name in _SPARSE_READS and hasattr(type(owner), "tocsr") and (matrix := carried(owner)) is not None:
-            return getattr(matrix, name)  # its data was replaced by traced numbers
+        if name in CARRIED_READS.get(type(owner), ()) and (inside := carried(owner)) is not None:
+            return getattr(inside, name)
         try:
             return result(_own_attribute(owner, name))
         except AttributeError:

@@ -158,7 +158,7 @@ class Tape(Trace):
             parents.append(node)
         y = op(*values, **params) if is_nested and op.form != "closure" else op.evaluate(*values, **params)
         if not is_active or not (op.pullbacks or op.joint):
-            if is_active and op.name != "constant":  # `without_derivative` is no step function
+            if is_active and op.role != "stop":
                 note_decision(self, plain(y))
                 if op.name in ("equal", "not_equal"):
                     self._note_comparison(args)

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ..rules.op import Rule, Trace
+from ..rules.op import Op, Rule, Trace
 
 # Operations that decide something inside, each with what it decides. `x / abs(x)` jumps too.
-DECIDE: dict[str, Rule] = {
+_DECIDE: dict[str, Rule] = {
     "remainder": np.floor_divide,
     "fmod": lambda a, b: np.trunc(np.divide(a, b)),
     "copysign": lambda a, b: np.signbit(b),
     **dict.fromkeys(("absolute", "fabs", "arctan2", "heaviside"), lambda x, *others: np.signbit(x)),
 }
+
+
+def decision_of(op: Op) -> Rule | None:
+    return _DECIDE.get(op.name) if op.form == "elementwise" else None
 
 
 class Trial:

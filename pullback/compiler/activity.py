@@ -9,15 +9,13 @@ from . import ir
 from .ir import Block, Var, walk
 from .spelling import Call
 
-_FIRST_ORDER_ONLY = ("pullback", "differential", "jacobian")
-
 
 def _is_inexact(var: Any) -> bool:
     return type(var) is Var and var.dtype.kind in "fc"
 
 
 def has_no_rule(instr: ir.Instr) -> bool:
-    return type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.name in _FIRST_ORDER_ONLY
+    return type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.role == "slope"
 
 
 def _flows(block: Block) -> Iterator[tuple[Any, Any]]:

@@ -30,7 +30,7 @@ class Examples:
 
     def note(self, outs: Sequence[Var], values: Sequence[Any]) -> None:
         """Saves running a top-level operation a second time."""
-        if not self.builder.depth and outs and outs[0].instr is not None and outs[0].instr.op.name != "draw":
+        if not self.builder.depth and outs and outs[0].instr is not None and outs[0].instr.op.role != "draw":
             self.values.update(zip(outs, values))
             self.done.add(outs[0].instr)
 

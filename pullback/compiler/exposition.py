@@ -172,7 +172,7 @@ def _primitive_differential(trace: Staging, op: Op) -> Any:
             raise CannotStage(f"The forward mode of the primitive {op.name} has no source without @pb.differential_of.")
         given = [np.zeros_like(x) if t is None else t for t, x in zip(tangents, args) if modes.is_inexact(x)]
         spelled: Any = DifferentialCall(rule, tuple(map(modes.is_inexact, args)))
-        call = Op("differential", spelled, "closure")
+        call = Op("differential", spelled, "closure", role="slope")
         kind = type_of(trace.atom(y[0]))._replace(weak=False)
         return trace.wrap(trace.builder.emit_opaque(call, [*map(trace.atom, (*args, *given))], {}, [kind])[0]), None
 

@@ -81,7 +81,7 @@ class Program:
 
 
 def _special(name: str) -> Op:
-    return Op(name, lambda *args, **params: None, "discrete")
+    return Op(name, lambda *args, **params: None, "discrete", role="plumbing")
 
 
 CONSTANT = _special("constant")  # value

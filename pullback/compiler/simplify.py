@@ -194,7 +194,7 @@ def needed(body: Block, roots: list[Var]) -> tuple[set[Instr], set[Any]]:
                     sources[instr.args[0], slot] += [instr, *ir.vars_in(value)]
             elif op is ir.KEEP:
                 keeps.append(instr)
-            elif op in (ir.CHECK, ir.EFFECT, ir.RESUME) or op.name == "draw":
+            elif op in (ir.CHECK, ir.EFFECT, ir.RESUME) or op.role == "draw":
                 pending.append(instr)
             for inner in instr.blocks:
                 link(inner, instr)

@@ -189,7 +189,8 @@ class Staging(Trace):
             return type(value)(map(template, value)) if type(value) in (list, tuple) else value
 
         call = Call(function, template(args), {name: template(value) for name, value in kwargs.items()})
-        results = self.opaque(Op("draw" if form == "closure" else name_of(function), call, form), leaves, {})
+        op = Op("draw", call, form, role="draw") if form == "closure" else Op(name_of(function), call, form)
+        results = self.opaque(op, leaves, {})
         structure = structure_of(call.example, NUMERIC)
         if not structure.leaf_count:
             if all(getattr(leaf, "const", leaf) is not None for leaf in leaves) or isinstance(call.example, np.dtype):

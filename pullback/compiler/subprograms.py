@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..closures.traced import is_live, plain
-from ..closures.trials import DECIDE, note_decision
+from ..closures.trials import decision_of, note_decision
 from ..rules.callbacks import first_order
 from ..rules.op import Array, current_trace, shape_of, top_trace
 from ..values.point import Point
@@ -40,9 +40,9 @@ class _Deciding(Replay):
 
     def instruction(self, instr: Instr) -> None:
         super().instruction(instr)
-        if instr.op.name == "constant" or self.varying.isdisjoint(ir.vars_in(instr.args)):
+        if instr.op.role == "stop" or self.varying.isdisjoint(ir.vars_in(instr.args)):
             return
-        if decide := DECIDE.get(instr.op.name):
+        if decide := decision_of(instr.op):
             outcomes = [decide(*self.trace.wrap_all(self[instr.args]))]
         else:
             outcomes = [

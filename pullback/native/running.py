@@ -23,13 +23,12 @@ from .expanding import expanded
 from .lowering import Lowering
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 from .pacing import Paced
-from .steps import EXPORT
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
 MOST_INLINED = 80  # elementary functions in one program; copying more would slow compiling more than it speeds running
 LARGE_OUTPUT = 4096  # a transposed output of more elements is left in Fortran order
 NOT_DENSE = "an input is not contiguous and aligned"
-_UNLISTED = (EXPORT.name, ir.EFFECT.name, "parts_of_solution", "jacobian", "first_order")  # no calls of the user's
+_UNLISTED = ("plumbing", "slope", "given_slope")  # the roles of operations that the user did not call
 _DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
 _FLAGS, _DENSE = _DATA + 48, 0x101
 _HEADER = f"define ptr @entry(ptr %self, ptr %args, i64 %count) {WIDE}"
@@ -172,7 +171,7 @@ def compile_natively(
     program = boxed(expanded(program, target.width))
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
-    calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op.name not in _UNLISTED]
+    calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op.role not in _UNLISTED]
     pool: list[State] = []
     size, slots = workspace.size, workspace.slots
 

@@ -103,7 +103,7 @@ def constant(x: Array) -> Array:
     return x.copy() if type(x) is np.ndarray else x
 
 
-_stop = elementwise(constant)
+_stop = elementwise(constant, role="stop")
 
 
 def without_derivative(value: T) -> T:

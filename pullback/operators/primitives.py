@@ -234,7 +234,7 @@ class _Application:
 
         like = tuple((shape_of(out), dtype_of(out)) for out in y[:-1] if _is_real(out))
         operands = (*y, *leaves, *(t for t in tangents if t is not None))
-        found = iter(Op("differential", differential, "closure")(*operands, like=like))
+        found = iter(Op("differential", differential, "closure", role="slope")(*operands, like=like))
         return (*(next(found) if _is_real(out) else None for out in y[:-1]), None)
 
     def _require_linear(self, y: tuple[Any, ...]) -> None:
@@ -251,7 +251,7 @@ class _Application:
                 )
 
 
-_call_pullback = Op("pullback", lambda handle, *seeds: handle(*seeds), "closure")
+_call_pullback = Op("pullback", lambda handle, *seeds: handle(*seeds), "closure", role="slope")
 
 
 def _is_real(leaf: Array) -> bool:

@@ -113,7 +113,7 @@ def first_order(count: int) -> Op:
         return reshape(sum(terms[1:], terms[0]), shape=shape_of(y)) if terms else None
 
     pullbacks = (functools.partial(pullback, i) for i in range(count))
-    return Op("first_order", _first, "general", (None, *pullbacks), differential=differential)
+    return Op("first_order", _first, "general", (None, *pullbacks), differential=differential, role="given_slope")
 
 
 def _first(value: Array, *rest: Array) -> Array:

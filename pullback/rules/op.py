@@ -18,6 +18,14 @@ Array: TypeAlias = Any  # a number, an ndarray, or a tracer that stands for one
 Shape: TypeAlias = tuple[Any, ...]  # an extent is an int, or in compiled code a run-time integer
 Rule: TypeAlias = Callable[..., Any]
 Form: TypeAlias = Literal["elementwise", "linear", "bilinear", "general", "discrete", "closure"]
+# What an engine must know of a few operations. A name will not do: a user's primitive may have any.
+Role: TypeAlias = Literal[
+    "draw",  # takes numbers from a random generator
+    "stop",  # `without_derivative`, which has no derivative and yet is no step function
+    "slope",  # computes a first derivative out of the compiler's sight
+    "given_slope",  # a value whose Jacobians are among its operands
+    "plumbing",  # only moves values about
+]
 
 PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 NUMBERS = PYTHON_NUMBERS | {np.dtype(code).type for code in "?bBhHiIlLqQefdgFDG"}
@@ -102,6 +110,7 @@ class Wrapper:
 
 # A library's own types that can hold tracers, such as a pandas Series: type -> its traced array, or None.
 CARRIERS: dict[type, Rule] = {}
+CARRIED_READS: dict[type, frozenset[str]] = {}  # the attributes that are looked up on what such a type carries
 
 
 def carried(value: Any) -> Array | None:
@@ -185,6 +194,7 @@ class Op:
     selects: bool = False  # the pullback routes g through np.where, so its zeros are structural
     overflows: bool = False  # an infinite result at a non-zero operand is an overflow, not a pole
     spells: Op | None = None  # the NumPy operation of which this is Python's spelling: `+`, `math.exp`
+    role: Role | None = None
 
     def __call__(self, /, *args: Array, **params: Any) -> Array:
         top = None

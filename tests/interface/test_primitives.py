@@ -255,3 +255,15 @@ def test_check_derivatives_finds_a_wrong_second_derivative():
     pb.check_derivatives(cube, 2.0, order=1)
     with pytest.raises(pb.PullbackError, match="second derivative"):
         pb.check_derivatives(cube, 2.0)
+
+
+@pytest.mark.parametrize("name", ["draw", "constant", "jacobian", "first_order", "remainder", "cumsum", "exp", "add"])
+def test_a_primitive_may_share_its_name_with_an_operation_of_ours(name, engine):
+    def cube(x):
+        return x**3, lambda g: 3 * x**2 * g
+
+    cube.__name__ = cube.__qualname__ = name
+    cube = pb.primitive(cube)
+    f = pb.differentiable(lambda x: np.sum(np.sin(cube(x)) * np.cos(x * x * x) + np.tanh(x) * 0), engine=engine)
+    x = np.array([0.3, -0.7])
+    assert_allclose(pb.gradient(f, x), 3 * x**2 * np.cos(2 * x**3))

@@ -347,7 +347,7 @@ class Library:
     def _at_run_time(self, rng: Any) -> Any:
         """For a generator made in the function, each call starts from a copy."""
         if id(rng) not in self.generators:
-            start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure")
+            start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure", role="draw")
             depth = next((region.depth - 1 for region in self.heap.younger_regions(rng)), None)
             (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=depth)
             self.generators[id(rng)] = self.trace.wrap(handle)

@@ -134,7 +134,7 @@ class Solve:
         return tuple(np.split(matrix, np.cumsum(sizes[:-1], dtype=int)))
 
 
-_PARTS = Op("parts_of_solution", tuple, "discrete")
+_PARTS = Op("parts_of_solution", tuple, "discrete", role="plumbing")
 
 
 def is_callback(value: Any) -> bool:
@@ -267,7 +267,7 @@ class SolverCall:
             reals = [i for i, kind in enumerate(kinds) if kind.dtype.kind == "f"]
             inputs = joined([trace.wrap(self.leaves[i]) for i in solve.active])
             shapes = [(trace.atom(trace.wrap(values[i]).size), inputs.size) for i in reals]
-            slopes = Op("jacobian", solve.jacobian, "general")
+            slopes = Op("jacobian", solve.jacobian, "general", role="slope")
             matrices = builder.emit_opaque(slopes, self.leaves, _UNPACKS, [Type(shape, _REAL) for shape in shapes])
             for i, matrix in zip(reals, matrices):
                 operands = values[i], trace.atom(inputs), matrix

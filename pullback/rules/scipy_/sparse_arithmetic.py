@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..arithmetic import UFUNC_OF_OPERATOR
 from ..in_place import OPERATOR_OF_IN_PLACE
-from ..op import CARRIERS, Rule, Tracer, Wrapper, carried, no_rule, operand, reach, refuse, shape_of
+from ..op import CARRIED_READS, CARRIERS, Rule, Tracer, Wrapper, carried, no_rule, operand, reach, refuse, shape_of
 from ..reductions import as_dtype
 from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
 from ..ufuncs import store
@@ -175,7 +175,9 @@ def _carried(matrix: Any) -> Any:
 
 
 for _format in ("csr", "csc", "coo", "dia", "bsr"):
-    CARRIERS[class_for(_format, is_matrix=True)] = CARRIERS[class_for(_format, is_matrix=False)] = _carried
+    for _kind in (class_for(_format, is_matrix=True), class_for(_format, is_matrix=False)):
+        CARRIERS[_kind] = _carried
+        CARRIED_READS[_kind] = frozenset("T transpose tocsr tocsc tocoo toarray sum diagonal".split())
 
 
 def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
