@@ -6,8 +6,8 @@ from typing import Any
 
 from ..rules.modes import differentiates
 from . import ir
+from .calls import Call
 from .ir import Block, Var, walk
-from .spelling import Call
 
 
 def _is_inexact(var: Any) -> bool:

@@ -31,6 +31,7 @@ class Arrays:
         self.trace, self.builder = trace, trace.builder
         self.surprises: list[int] = []  # the depth of each array that gained a cell or was spoiled
         self.reshaped: list[StagedArray] = []  # the roots for which the inputs' layouts decide between view and copy
+        self.mixed_layouts: list[Any] = []  # the loops and branches after which an array's layout is not known
 
     def normal_index(self, shape: tuple[Atom, ...], index: Any) -> Index:
         """NumPy's index in the IR's form."""
@@ -85,8 +86,9 @@ class Arrays:
             overhangs = any(margin is not None and margin < 0 for margin in margins)
             if width > 0 and not overhangs and any(term and greatest(term) is None for term in affine_of(ends[0])):
                 # A window placed by data. Checking that it fits keeps its length a constant.
+                last = builder.affine(extent, width, -1)
                 builder.check(builder.emit(OPERATORS["ge"], (ends[0], 0)), "a slice starts from the end")
-                builder.check(builder.emit(OPERATORS["le"], (ends[1], extent)), "a slice is cut short")
+                builder.check(builder.emit(OPERATORS["le"], (ends[0], last)), "a slice is cut short")
                 return Span(ends[0], width)
         start, stop = (
             default if end is None else builder.clamp(self._from_front(end, extent), low, high)
@@ -180,6 +182,19 @@ class Arrays:
                 size = self.builder.emit(OPERATORS["mul"], (size, n))
             sizes.append(size)
         self.builder.typer.same(*sizes)
+
+    def note_merge(self, a: Any, b: Any, region: Any) -> None:
+        """One variable will stand for both values, with the layout of the first."""
+        strides = {getattr(x._layout, "strides", None) for x in (a, b) if type(x) is StagedArray and x.ndim > 1}
+        if len(strides) > 1:
+            self.mixed_layouts.append(region)
+
+    def layout_matters(self) -> bool:
+        """Whether a store would reach other arrays under another layout, where a reshape is a copy or no longer one."""
+        matters = any(root._writes for root in self.reshaped)
+        if matters and self.mixed_layouts:
+            raise CannotStage("Whether a reshape is a view depends on the path taken.", self.mixed_layouts[0])
+        return matters
 
     def entangled(self, array: StagedArray, roots: list[StagedArray], region: Any) -> StagedArray:
         """Note that `array` may be any of `roots` at run time, so that writing one leaves the other unknown."""

@@ -19,9 +19,8 @@ from ..rules.products import matmul
 from ..rules.scalars import to_complex, to_float, to_int
 from ..rules.table import UFUNC_OPS
 from . import ir, peepholes
-from .integers import Affine, affine_of, at_most, combined, constant_of, is_integer, same_shape
-from .ir import WHOLE, Atom, Block, Index, Instr, Span, Type, Var, base_op, type_of, vars_in
-from .spelling import span
+from .integers import Affine, affine_of, at_most, combined, constant_of, is_integer, may_wrap, same_shape
+from .ir import WHOLE, Atom, Block, Index, Instr, Span, Type, Var, base_op, span, type_of, vars_in
 from .typing_ import REDUCTIONS, Typer, static_size
 
 NO_PARAMS: dict[str, Any] = {}
@@ -146,6 +145,8 @@ class Builder:
             if (folded := self.fold(op, args, params)) is not None:
                 return self.constant(folded)
         form = self._affine_form(op, args, kind)
+        if form is not None and not kind.weak and may_wrap(form):
+            form = None
         if form is not None:
             if (number := constant_of(form)) is not None:
                 return number if kind.weak else np.int64(number)
@@ -243,8 +244,10 @@ class Builder:
             out.bounds = (natural, b)
         elif function is np.remainder and type(b) is int and b > 0:
             out.bounds = (0, b - 1)
-        elif function in (np.multiply, np.floor_divide):
-            out.bounds = (natural, a if function is np.floor_divide and natural == 0 else None)
+        elif function is np.floor_divide:
+            out.bounds = (natural, a if natural == 0 else None)
+        elif function is np.multiply and out.weak:  # NumPy's own integers wrap around
+            out.bounds = (natural, None)
 
     def affine(self, a: Atom, b: Atom, scale: int = 1) -> Atom:
         """`a + scale * b`."""

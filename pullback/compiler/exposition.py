@@ -13,6 +13,7 @@ from ..rules.op import Op
 from ..values.point import Point
 from ..values.trees import leaves_of, structure_of, tangent_from, with_leaves
 from . import ir
+from .calls import DifferentialCall, PullbackCall
 from .forward import Forward
 from .frontend.context import Decisions
 from .ir import CannotStage, Instr, Span, type_of
@@ -21,7 +22,6 @@ from .peepholes import made_by
 from .quoting import references
 from .reverse import unbroadcast
 from .simplify import needed
-from .spelling import DifferentialCall, PullbackCall
 from .staged_call import Request, StagedCall, stage
 from .staging import NUMERIC, Staging
 from .tidying import tidied

@@ -1,5 +1,6 @@
 """Reasoning about integers: extents and indices as sums of multiples of run-time values."""
 
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -69,3 +70,19 @@ def at_most(a: Atom, b: Atom, gap: int = 0) -> bool:
 def greatest(atom: Atom) -> int | None:
     bound = least(difference(0, atom))
     return None if bound is None else -bound
+
+
+def may_wrap(form: Affine) -> bool:
+    """Whether NumPy's 64-bit arithmetic may overflow on the way to this sum, so that its bounds would mislead."""
+
+    def size(term: Var | None) -> float:
+        if term is None:
+            return 1
+        if term.bounds == (None, None):  # nothing is concluded from it, unless it cancels
+            return 0
+        low, high = least({term: 1}), greatest(term)
+        if low is None or high is None:
+            return 2**32 if term.instr is None else math.inf  # a loop's index or an input's length is modest
+        return max(abs(low), abs(high))
+
+    return sum(abs(coefficient) * size(term) for term, coefficient in form.items()) > 2**50

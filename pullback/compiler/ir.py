@@ -49,6 +49,12 @@ class Span(NamedTuple):
     step: int = 1
 
 
+def span(start: int, count: int, step: int) -> slice:
+    """The slice of `count` elements from `start`."""
+    stop = start + count * step
+    return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0)
+
+
 @dataclass(eq=False, slots=True)
 class Instr:
     op: Op

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.op import Op
-from .ir import Atom, Span, Var, type_of
-from .spelling import span
+from .ir import Atom, Span, Var, span, type_of
 
 Layout = np.ndarray[Any, Any] | None
 

@@ -12,6 +12,7 @@ from ..values.point import Point
 from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like
 from ..values.trees import leaves_of, with_leaves
 from . import ir
+from .calls import mapped
 from .forward import Forward, is_known_zero
 from .ir import Atom, Var, type_of
 from .lanes import LaneForward, suits_lanes
@@ -41,7 +42,7 @@ class StagedLinearization:
                 twin._layout = leaf._layout
                 trace.arrays.entangled(twin, [leaf._root()], None)
         with builder.keeping_faults(1):
-            value = trace.call(point.function, *point.arguments_with(given, changed))
+            value = mapped(trace.as_result, trace.call(point.function, *point.arguments_with(given, changed)))
         self.structure = result_structure(value, point.function)
         leaves = [*leaves_of(self.structure, value)]
         self.results = [*map(trace.atom, leaves)]

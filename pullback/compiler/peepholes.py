@@ -66,7 +66,7 @@ def _arithmetic(builder: Builder, op: Op, args: tuple[Atom, ...], kind: Type) ->
                 return other if bool(known) == (function is np.bitwise_and) else known
     if kind.dtype.kind != "f" or kind.weak or any(type_of(x).dtype.kind != "f" for x in args if type(x) is Var):
         return None
-    if function is np.multiply and (_is(a, -1) or _is(b, -1)) or function is np.subtract and _is(a, 0):
+    if function is np.multiply and (_is(a, -1) or _is(b, -1)):  # not `0 - b`: arctan2 tells its zero from -0.0
         return builder.emit(OPERATORS["neg"], (b if type(a) is not Var else a,))
     if function in (np.add, np.subtract) and (opposite := _negated(b)) is not None:
         return builder.emit(OPERATORS["sub" if function is np.add else "add"], (a, opposite))

@@ -12,9 +12,10 @@ import numpy as np
 from ..errors import Site
 from ..rules import shaping
 from . import ir
+from .calls import PullbackCall
 from .ir import Atom, Block, Fault, Instr, Program, Var, walk
 from .naming import Namer
-from .spelling import PullbackCall, Speller, Text
+from .spelling import Speller, Text
 
 LONGEST_INLINED = 70
 

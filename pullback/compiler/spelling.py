@@ -14,12 +14,13 @@ import numpy as np
 
 from ..rules import reductions, shaping
 from ..rules.indexing import getitem
-from ..rules.op import PLAIN, Op
+from ..rules.op import Op
 from ..rules.products import matmul
-from ..values.trees import leaves_of, structure_of
+from ..values.trees import structure_of
 from . import ir
+from .calls import Call, DifferentialCall, PullbackCall, filled
 from .integers import affine_of, combined, constant_of, difference, equal
-from .ir import Atom, Index, Instr, Span, Var, type_of
+from .ir import Atom, Index, Instr, Span, Var, span, type_of
 from .quoting import quoted
 from .typing_ import REDUCTIONS
 
@@ -44,74 +45,6 @@ _BINARY |= {np.less: ("<", 6), np.less_equal: ("<=", 6), np.greater: (">", 6), n
 _BINARY |= {np.equal: ("==", 6), np.not_equal: ("!=", 6), np.left_shift: ("<<", 10), np.right_shift: (">>", 10)}
 _BINARY |= {np.bitwise_and: ("&", 9), np.bitwise_xor: ("^", 8), np.bitwise_or: ("|", 7)}
 _UNARY = {np.negative: "-", np.positive: "+", np.invert: "~"}
-
-
-class Hole(NamedTuple):
-    position: int
-
-
-def filled(template: Any, leaves: Sequence[Any]) -> Any:
-    if type(template) is Hole:
-        return leaves[template.position]
-    if type(template) in (list, tuple):
-        return type(template)([filled(part, leaves) for part in template])
-    return {key: filled(part, leaves) for key, part in template.items()} if type(template) is dict else template
-
-
-class Call:
-    """A library call as a function of the numeric leaves of its arguments, giving those of its result."""
-
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
-        self.function, self.args, self.kwargs = function, args, kwargs
-        self.example: Any = None
-
-    def __call__(self, *leaves: Any) -> Any:
-        guarded = [_read_only(leaf) for leaf in leaves]
-        result = self.function(*filled(self.args, guarded), **filled(self.kwargs, guarded))
-        self.example = result if self.example is None else self.example
-        if type(result) in PLAIN:
-            return result
-        structure = structure_of(result, "biufc")
-        return result if structure.kind == "leaf" else tuple(leaves_of(structure, result))
-
-
-class PullbackCall(NamedTuple):
-    """A call of a user's pullback, which answers for `arguments` arguments; those at `places` are real numbers."""
-
-    places: tuple[int, ...]
-    arguments: int
-    may_be_longer: bool
-
-    def __call__(self, pullback: Callable[..., Any], *seeds: Any) -> Any:
-        return pullback(*seeds)
-
-
-class DifferentialCall(NamedTuple):
-    """A call of a user's forward rule on its arguments, and then on the tangents of those that are real numbers."""
-
-    rule: Callable[..., Any]
-    are_real: tuple[bool, ...]
-
-    def parted(self, operands: Sequence[Any]) -> tuple[Sequence[Any], list[Any]]:
-        tangents = iter(operands[len(self.are_real) :])
-        return operands[: len(self.are_real)], [next(tangents) if is_real else None for is_real in self.are_real]
-
-    def __call__(self, *operands: Any) -> Any:
-        args, tangents = self.parted(operands)
-        return self.rule(*args)[1](*tangents)
-
-
-def _read_only(leaf: Any) -> Any:
-    if type(leaf) is np.ndarray:
-        leaf = leaf.view()
-        leaf.flags.writeable = False
-    return leaf
-
-
-def span(start: int, count: int, step: int) -> slice:
-    """The slice of `count` elements from `start`."""
-    stop = start + count * step
-    return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0)
 
 
 def _unit_axes(before: tuple[Atom, ...], after: tuple[Atom, ...]) -> str | None:
@@ -193,6 +126,10 @@ class Speller:
     def literal(self, value: Any) -> str:
         if type(value) is Var:
             return self.atom(value).code
+        if isinstance(value, np.longdouble):  # it has no counterpart in Python
+            return f"np.longdouble('{value!s}')"
+        if isinstance(value, np.clongdouble):
+            return f"({self.literal(value.real)} + 1j * {self.literal(value.imag)})"
         if isinstance(value, np.generic):
             return f"np.{type(value).__name__}({self.literal(value.item())})".replace("np.bool(", "np.bool_(")
         if type(value) is float and not math.isfinite(value):

@@ -9,13 +9,18 @@ import numpy as np
 
 from ..rules.op import Op
 from ..rules.surface import Numeric, Sized
-from .ir import Atom, CannotStage, Var
+from .ir import Atom, CannotStage, Type, Var, type_of
 from .layouts import Layout, laid_out
 
 if TYPE_CHECKING:
     from .staging import Staging
 
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex, "O": object}
+
+
+def class_of(kind: Type) -> type:
+    """Of a number."""
+    return _PYTHON_TYPES[kind.dtype.kind] if kind.weak else kind.dtype.type
 
 
 class Staged(Numeric):
@@ -61,7 +66,7 @@ class StagedScalar(Staged):
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
-        return _PYTHON_TYPES[self.dtype.kind] if self._var.weak else self.dtype.type
+        return class_of(type_of(self._var))
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]

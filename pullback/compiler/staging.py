@@ -17,11 +17,12 @@ from ..values.trees import structure_of, with_leaves
 from . import ir
 from .arrays import Arrays
 from .builder import Builder, value_of
+from .calls import Call, Hole, mapped
 from .examples import Examples
 from .integers import is_integer
 from .ir import Atom, CannotStage, Type, Var, type_of
 from .layouts import layout_after
-from .spelling import Call, Hole
+from .mixed_types import MixedTypes
 from .staged import Staged, StagedArray, StagedScalar
 
 ASSUMED = "a value that the compiled code assumed has changed"
@@ -46,8 +47,10 @@ class Staging(Trace):
         super().__init__()
         self.builder = Builder()
         self.arrays = Arrays(self)
+        self.mixed = MixedTypes(self)
         self.examples = Examples(self.builder)
         self.call: Callable[..., Any] = lambda function, args, kwargs: function(*args, **kwargs)
+        self.as_result: Callable[[Any], Any] = lambda part: part  # a part of what a function returns
         self.draw: Any = None  # (generator, method's name, args, kwargs) -> a draw at run time
         self.linearize: Any = None  # how an operator that is called inside the staged code gets its Linearization
         self.make_runner: Any = None  # how a solver's callback is compiled
@@ -110,6 +113,8 @@ class Staging(Trace):
                 op, [(x, getattr(arg, "_layout", None)) for x, arg in zip(atoms, args)], settings
             )
             return result
+        if self.mixed.mixtures and op.spells is not None:
+            self.mixed.follow(op, atoms, atom)
         return self.wrap(atom)
 
     def opaque(self, op: Op, args: Sequence[Atom], params: dict[str, Any]) -> Any:
@@ -183,12 +188,12 @@ class Staging(Trace):
         leaves: list[Atom] = []
 
         def template(value: Any) -> Any:
-            if isinstance(value, Staged | np.ndarray | Wrapper):
-                leaves.append(self.atom(value))
-                return Hole(len(leaves) - 1)
-            return type(value)(map(template, value)) if type(value) in (list, tuple) else value
+            if not isinstance(value, Staged | np.ndarray | Wrapper):
+                return value
+            leaves.append(self.atom(value))
+            return Hole(len(leaves) - 1)
 
-        call = Call(function, template(args), {name: template(value) for name, value in kwargs.items()})
+        call = Call(function, *mapped(template, (args, dict(kwargs))))
         op = Op("draw", call, form, role="draw") if form == "closure" else Op(name_of(function), call, form)
         results = self.opaque(op, leaves, {})
         structure = structure_of(call.example, NUMERIC)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..compiler import ir
+from ..compiler.calls import Call, filled
 from ..compiler.ir import Atom, Block, Index, Instr, Program, Span, Type, Var, type_of
 from ..compiler.linearization import NOT_A_NUMBER
 from ..compiler.peepholes import made_by
 from ..compiler.simplify import Replay, pruned
-from ..compiler.spelling import Call, filled
 from ..compiler.staging import COUNTING, Staging
 from ..compiler.typing_ import static_size
 from ..rules import reductions, shaping

@@ -59,6 +59,7 @@ def branch(context: Context, node: Any, condition: Any, then: Callable[[], Any],
         if arms[-1].raises:
             builder.check(trace.atom(holds), RAISES)
             return other()
+    _require_one_order(arms, node)
     merge = _Merge(context, node, atom, [arm.scope for arm in arms])
     places = {identity: place for arm in arms for identity, (place, _) in arm.final.items()}
     pending = [
@@ -75,6 +76,14 @@ def branch(context: Context, node: Any, condition: Any, then: Callable[[], Any],
     if type(result := value()) is Unknown:
         raise result.error
     return result
+
+
+def _require_one_order(arms: list[_Arm], node: Any) -> None:
+    """A dict, and the `vars` of an object, remember the order in which they gained their keys."""
+    added = [[place for place, _ in arm.final.values() if place.is_new_key()] for arm in arms]
+    first, second = (sorted((place.identity for place in places), key=lambda pair: pair[0]) for places in added)
+    if first != second:
+        raise CannotStage("The keys of a dict, or their order, depend on the path that the program takes.", node)
 
 
 class _Merge:
@@ -127,6 +136,7 @@ class _Merge:
         except CannotStage as error:
             failure = Unknown(error)
             return lambda: failure
+        b.freeze(self.context.heap, self.node)
         readers = [
             self._leaf(key, kind, leaves, atoms)
             for kind, leaves, atoms in zip(kinds, zip(a.leaves, b.leaves), zip(a.atoms, b.atoms))
@@ -137,11 +147,19 @@ class _Merge:
         trace, builder = self.trace, self.trace.builder
         if leaves[0] is leaves[1] or (type(atoms[0]) is type(atoms[1]) is int and atoms[0] == atoms[1]):
             return lambda: leaves[0]
+        trace.arrays.note_merge(*leaves, self.node)
         roots = root_of(leaves[0]) + root_of(leaves[1])
         if not roots and all(type(atom) is not Var or atom.depth <= builder.depth for atom in atoms):
             chosen = builder.emit(CHOOSE, (self.condition, *(builder.coerce(atom, kind) for atom in atoms)))
-            return lambda: trace.wrap(chosen)
-        cell = builder.cell(kind, key if isinstance(key, str) and key.isidentifier() else "chosen")
-        for scope, atom in zip(self.scopes, atoms):
-            self._inside(scope, builder.store, cell, atom)
-        return lambda: merged_leaf(trace, builder.load(cell), leaves[0], roots, self.node)
+            cell = None
+        else:
+            cell = builder.cell(kind, key if isinstance(key, str) and key.isidentifier() else "chosen")
+            for scope, atom in zip(self.scopes, atoms):
+                self._inside(scope, builder.store, cell, atom)
+
+        def read() -> Any:
+            atom = chosen if cell is None else builder.load(cell)
+            trace.mixed.note(atom, trace.mixed.of(atoms[0]).types | trace.mixed.of(atoms[1]).types, self.node)
+            return trace.wrap(atom) if cell is None else merged_leaf(trace, atom, leaves[0], roots, self.node)
+
+        return read

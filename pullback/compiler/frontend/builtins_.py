@@ -17,7 +17,7 @@ from ...errors import name_of
 from ...rules import scalars
 from ...rules.op import operand
 from ..ir import CannotStage
-from ..staged import Staged, StagedArray
+from ..staged import Staged, StagedArray, StagedScalar, class_of
 from .branches import branch
 from .effects import Deferred
 from .functions import Function, Generator
@@ -51,7 +51,7 @@ class Builtins:
             any: functools.partial(self._quantifier, False),
             bool: lambda value=False: scalars.to_bool(objects.truth(value)),
             list: self._list,
-            type: lambda value: self._class_of(value),
+            type: lambda value: self._ask_class(value, lambda kind: kind),
             isinstance: self._isinstance,
             getattr: self._getattr,
             hasattr: lambda owner, name: self._getattr(owner, name, MISSING) is not MISSING,
@@ -202,7 +202,16 @@ class Builtins:
         return stand_ins.get(type(value), value.__class__)
 
     def _isinstance(self, value: Any, kinds: Any) -> bool:
-        return issubclass(self._class_of(value), kinds)
+        return bool(self._ask_class(value, lambda kind: issubclass(kind, kinds)))
+
+    def _ask_class(self, value: Any, question: Callable[[type], Any]) -> Any:
+        if type(value) is not StagedScalar:
+            return question(self._class_of(value))
+        types, region = self.trace.mixed.of(value._read())
+        answer, *others = {question(class_of(kind)) for kind in types}
+        if others:
+            raise CannotStage("The type of a number is asked for, and depends on the path that is taken.", region)
+        return answer
 
     def _getattr(self, owner: Any, name: Any, *default: Any) -> Any:
         try:

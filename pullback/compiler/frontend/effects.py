@@ -12,13 +12,15 @@ import numpy as np
 from ...rules.op import NUMBERS
 from ...values.trees import leaves_of, structure_of, with_leaves
 from .. import ir
+from ..calls import map_parts, mapped
 from ..ir import Atom, CannotStage, Var
-from ..staged import Staged
+from ..staged import Staged, StagedArray
 from ..staging import NUMERIC
 from .context import Context, Restart
 from .heap import Place
 from .outside import Outside
 from .sequences import StagedList
+from .shared_state import SharedState
 
 Builds = Callable[[tuple[Any, ...]], Any]  # from the run-time leaves, a Python value
 
@@ -63,11 +65,9 @@ class Deferred:
         def known(value: Any) -> Any:
             if isinstance(value, Staged):
                 return value._trace.assume(value)
-            return (
-                value.now() if type(value) is Deferred else tuple(map(known, value)) if type(value) is tuple else value
-            )
+            return value.now() if type(value) is Deferred else value
 
-        return self.function(*known(self.args), **{name: known(value) for name, value in self.kwargs.items()})
+        return self.function(*mapped(known, self.args), **mapped(known, self.kwargs))
 
     def __add__(self, other: Any) -> Deferred:
         return Deferred(operator.add, self, other)
@@ -98,6 +98,8 @@ class Effects:
         self.log: Var | None = None
         self.generators: list[str] = []
         self.written: set[str] = set()
+        self.written_paths: set[str] = set()
+        self.shared = SharedState()
         self.count = 0  # of the effects and draws staged so far
 
     def _log(self) -> Var:
@@ -111,6 +113,16 @@ class Effects:
         self.count += 1
         build = self._builder(Deferred(function, *args, **kwargs), leaves)
         self.trace.builder.append(ir.EFFECT, [self._log(), *leaves], {"action": Action(name, build)})
+
+    def text(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Deferred:
+        """Text of the values as they are now, whatever becomes of them before it is shown."""
+
+        def as_now(value: Any) -> Any:
+            if type(value) in (list, tuple, dict) and id(value) not in self.outside.origins:
+                return map_parts(as_now, value)
+            return value.copy() if type(value) is StagedArray else value[:] if type(value) is StagedList else value
+
+        return Deferred(function, *as_now(args), **as_now(kwargs))
 
     def show(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         """An effect that reads its arguments. An object from outside must first get what was stored in its arrays."""
@@ -188,6 +200,7 @@ class Effects:
             decisions.kept.add(path)
         self._keep(value)
         self.written.add(name)
+        self.written_paths.add(path)
         action = (
             (setattr if isinstance(self.outside.values.get(name, type), type) else object.__setattr__)
             if place.is_attribute
@@ -216,7 +229,7 @@ class Effects:
     def finish(self) -> None:
         """Write back the arrays from outside that were stored into, and guard what that takes for granted."""
         outside = self.outside
-        layout_matters = any(root._writes for root in self.trace.arrays.reshaped)
+        layout_matters = self.trace.arrays.layout_matters()
         for name, array in outside.arrays:
             if layout_matters and array.ndim:
                 is_usual = array._layout is None
@@ -233,6 +246,8 @@ class Effects:
                             f"not np.shares_memory({name}, {other})", "An input that overlaps another is written."
                         )
                 self._write_back(name, array)
+                self.written_paths.add(outside.paths[name])
+        self.shared.require_apart(outside.readable(outside.paths.values()), outside.readable(self.written_paths))
         for name in self.written & outside.values.keys():
             real = outside.values[name]
             for other, _ in outside.seen.values():

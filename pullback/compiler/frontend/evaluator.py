@@ -32,7 +32,7 @@ from .heap import MISSING, Place, is_users
 from .library import Library
 from .loops import Loop
 from .patterns import matches
-from .sequences import turns_of
+from .sequences import StagedList, turns_of
 
 EXIT, LAST_EXIT = "way out", "last way out"  # no variable has these names
 GOES_ON, CONTINUES, BREAKS, RETURNS = range(4)
@@ -62,6 +62,7 @@ class Evaluator(Expressions):
         self.library = Library(self)
         self.stack: list[tuple[Any, int]] = []  # each running function, and the regions that were open at its call
         self.trace.call = self.call
+        self.trace.as_result = lambda part: part.listed() if type(part) is StagedList else part
 
     def call(self, function: Any, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None) -> Any:
         args, kwargs = tuple(args), kwargs or {}

@@ -196,10 +196,13 @@ class Expressions(Objects):
                 and left is not right
             ):
                 raise CannotStage("The identity of two run-time values is compared.")
+            if type(left) is type(right) and left is not right:
+                self.heap.require_identities(left, right)
             names = [self.outside.origins.get(id(value)) for value in (left, right)]
             if all(names) and left is not right:
                 self.outside.require(f"{names[0]} is not {names[1]}")
             return (left is right) == isinstance(op, ast.Is)
+        self.heap.require_identities(left, *(right if type(right) in (list, tuple) else [right]), by_equality=True)
         if not isinstance(op, ast.In | ast.NotIn):
             return self.binary(_COMPARISONS[type(op)], left, right)
         if method := self.special(right, "__contains__"):
@@ -218,7 +221,7 @@ class Expressions(Objects):
 
     def _FormattedValue(self, node: ast.FormattedValue, frame: Frame) -> Any:
         value, spec = self.value(node.value, frame), self.value(node.format_spec, frame) if node.format_spec else ""
-        text = Deferred(lambda value, spec: format(_CONVERSIONS[node.conversion](value), spec), value, spec)
+        text = self.effects.text(lambda value, spec: format(_CONVERSIONS[node.conversion](value), spec), value, spec)
         return text.now() if isinstance(value, str | int | float | None) and not is_staged((value, spec)) else text
 
     def function(self, node: Any, frame: Frame) -> Function:

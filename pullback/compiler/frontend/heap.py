@@ -40,6 +40,9 @@ class Place(NamedTuple):
         else:
             self.holder[self.key] = value
 
+    def is_new_key(self) -> bool:
+        return type(self.holder) is not Variables and self.get() is MISSING
+
     @property
     def identity(self) -> tuple[int, Any]:
         return id(self.holder), self.key
@@ -82,6 +85,7 @@ class Heap:
         self.clock = itertools.count(1).__next__
         self.births: dict[int, tuple[Any, int]] = {}
         self.frozen: dict[int, tuple[Any, Any]] = {}  # containers that may be held elsewhere, and who merged them
+        self.stand_ins: set[int] = set()  # those of them that are one of several others at run time
 
     def born(self, value: Any, deeply: bool = False) -> Any:
         if type(value) in PLAIN or isinstance(value, Tracer | str | type) or id(value) in self.births:
@@ -95,9 +99,28 @@ class Heap:
                 self.born(part, deeply)
         return value
 
+    def birth(self, value: Any) -> int:
+        return self.births.get(id(value), (None, 0))[1]
+
     def younger_regions(self, value: Any) -> list[Region]:
-        birth = self.births.get(id(value), (None, 0))[1]
-        return [region for region in self.regions if region.start > birth]
+        return [region for region in self.regions if region.start > self.birth(value)]
+
+    def require_identities(self, *values: Any, by_equality: bool = False) -> None:
+        """They are about to be compared, by `is` or by an `==` that may come down to it."""
+        for value in values:
+            if id(value) in self.stand_ins and (
+                not by_equality or getattr(value.__eq__, "__objclass__", None) is object
+            ):
+                raise CannotStage("Which object this is depends on the path that is taken.", self.frozen[id(value)][1])
+
+    def substitute(self, old: Any, new: Any) -> None:
+        """In every list, dict and object that the function has made."""
+        for holder, _ in self.births.values():
+            parts = vars(holder) if is_users(holder) and hasattr(holder, "__dict__") else holder
+            if isinstance(parts, list | dict) and type(parts) is not Variables:
+                for key, part in [*(parts.items() if isinstance(parts, dict) else enumerate(parts))]:
+                    if part is old:
+                        parts[key] = new
 
     def require_young(self, value: Any, what: str) -> None:
         """For a change that cannot be undone."""
@@ -119,7 +142,7 @@ class Heap:
 
     def write(self, place: Place, value: Any) -> None:
         self.require_unfrozen(place.holder)
-        if self.regions and self.regions[-1].start > self.births.get(id(place.holder), (None, 0))[1]:
+        if self.regions and self.regions[-1].start > self.birth(place.holder):
             self.regions[-1].earlier.setdefault(place.identity, (place, place.get()))
         place.set(value)
 

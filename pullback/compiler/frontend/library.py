@@ -155,7 +155,7 @@ class Library:
         )
         library, definition = module.partition(".")[0], definition_of(function)
         if function in (str, repr, format) and is_staged(args):
-            return Deferred(function, *args)
+            return self.effects.text(function, *args)
         if library in ("numpy", "scipy", "math", "cmath") or definition is not None:
             return self._numerical(function, definition, args, kwargs)
         if function in _CHANGE_A_LIST and type(args[0]) is list:
@@ -192,6 +192,7 @@ class Library:
             real(args),
             {name: real(value) if type(value) is not float else value for name, value in kwargs.items()},
         )
+        self.effects.shared.note(getattr(definition_of(function), "body", function), *args, *kwargs.values())
         if not any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(args, NUMERIC), args)):
             raise CannotStage(f"{name_of(function)} is called with no number or array.")
         return self.objects.adopted((definition_of(function) or function)(*args, **kwargs))
@@ -300,7 +301,7 @@ class Library:
         if isinstance(owner, _Random):
             return self._random(owner, name, args, kwargs)
         if isinstance(owner, str) and is_staged((args, kwargs)):
-            return Deferred(method, *args, **kwargs)
+            return self.effects.text(method, *args, **kwargs)
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS and is_staged((args, kwargs)):
             return self.objects.adopted(METHODS[name](owner, *args, **kwargs))
         library = type(owner).__module__.partition(".")[0]
@@ -366,6 +367,8 @@ class Library:
             for key, value in dict(*args, **kwargs).items():
                 objects.set_item(owner, key, value)
             return None
+        if name not in ("append", "insert"):
+            self.heap.require_identities(*args, by_equality=True)
         if name not in _READS_ONLY:
             objects.require_changeable(owner, f"A {type(owner).__name__} is changed by {name}")
         return objects.current(self._natively(method, args, kwargs))

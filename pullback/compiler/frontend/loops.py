@@ -26,6 +26,7 @@ class _Leaf:
     like: Any
     first: Atom
     kind: Type | None = None  # None while it seems not to change
+    types: frozenset[Type] = frozenset()  # that a turn may leave it with
     stride: int | None = None  # for a counter: what each turn adds
     roots: list[StagedArray] = field(default_factory=list)  # the outer arrays that it may be
     fellows: list[_Leaf] = field(default_factory=list)  # the other carried arrays that it may be
@@ -57,6 +58,7 @@ class Loop:
         self.turns = None if stop is None else self._count(stop)
         self.carried: dict[Any, _Carried] = {}
         self.is_settled = False
+        self.began = self.heap.clock()
 
     def _count(self, stop: Atom) -> Atom:
         builder, size = self.builder, abs(self.step)
@@ -115,9 +117,11 @@ class Loop:
                     )
                     self.builder.store(leaf.cell, leaf.first)
 
-    def _publish(self, value_of: Callable[[_Leaf], Atom]) -> None:
+    def _publish(self, value_of: Callable[[_Leaf], Atom], has_run: bool = False) -> None:
+        mixed = self.trace.mixed
         for leaf in self._changing():
-            leaf.entry = merged_leaf(self.trace, value_of(leaf), leaf.like, leaf.roots, self.node)
+            leaf.entry = merged_leaf(self.trace, atom := value_of(leaf), leaf.like, leaf.roots, self.node)
+            mixed.note(atom, leaf.types if has_run else leaf.types | mixed.of(leaf.first).types, self.node)
             if type(leaf.entry) is StagedArray:
                 leaf.entry._frozen = leaf.entry._frozen or leaf.frozen
         for leaf in self._changing():
@@ -154,8 +158,8 @@ class Loop:
                 else self._counted(leaf, self.turns)
             )
 
-        self._publish(value_of)
         has_run = not may_end_early and at_most(1, self.turns)
+        self._publish(value_of, has_run)
         for carried in self.carried.values():
             value = carried.place.get()
             if type(value) is Unknown and type(carried.place.holder) is not Variables:
@@ -198,17 +202,21 @@ class Loop:
             return []
         flat = Flat(self.trace, as_maybe(value) if type(carried.start.value) is Maybe else value)
         carried.start.require_like(flat)
+        if any(self.heap.birth(container) < self.began for container in flat.freeze(self.heap, self.node)):
+            self.is_settled = False  # this turn may have changed it
         stores = []
         for leaf, last, atom in zip(carried.leaves, flat.leaves, flat.atoms):
             leaf.last = last
             if leaf.kind is None and last is leaf.like:
                 continue
+            self.trace.arrays.note_merge(leaf.like, last, self.node)
             kind = joined_type(leaf.kind or type_of(leaf.first), type_of(atom), self.depth)
             entry = leaf.first if leaf.kind is None or not is_integer(atom) else self.trace.atom(leaf.entry)
             stride = constant_of(difference(atom, entry)) or None if is_integer(atom) and is_integer(entry) else None
             stride = stride if leaf.kind is None or stride == leaf.stride else None
-            if (kind, stride) != (leaf.kind, leaf.stride):
-                leaf.kind, leaf.stride, self.is_settled = kind, stride, False
+            types = leaf.types if kind.shape else leaf.types | self.trace.mixed.of(atom).types
+            if (kind, stride, types) != (leaf.kind, leaf.stride, leaf.types):
+                leaf.kind, leaf.stride, leaf.types, self.is_settled = kind, stride, types, False
             else:
                 stores.append((leaf, atom))
         return stores

@@ -33,10 +33,21 @@ class Flat:
             raise Mismatch
 
     def rebuilt(self, heap: Heap, leaves: list[Any], node: Any) -> Any:
-        def freeze(*containers: Any) -> None:
-            heap.frozen.update((id(container), (container, node)) for container in containers)
+        """With other leaves. Its containers are copies, so neither they nor the originals may change any more."""
 
-        return with_leaves(self.structure, self.value, iter(leaves), freeze)
+        def note(original: Any, twin: Any) -> None:
+            heap.frozen.update((id(container), (container, node)) for container in (original, twin))
+            heap.stand_ins.add(id(twin))
+
+        return with_leaves(self.structure, self.value, iter(leaves), note)
+
+    def freeze(self, heap: Heap, node: Any) -> list[Any]:
+        """For a value that another's copy will stand for. Gives the containers that were not frozen before."""
+        containers: list[Any] = []
+        with_leaves(self.structure, self.value, iter(self.leaves), lambda original, _: containers.append(original))
+        containers = [container for container in containers if id(container) not in heap.frozen]
+        heap.frozen.update((id(container), (container, node)) for container in containers)
+        return containers
 
 
 def _is_array(leaf: Any) -> bool:

@@ -18,6 +18,7 @@ from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
 from ...syntax.constructors import has_plain_setattr
 from ...syntax.loader import is_opaque, source_of
+from ..calls import mapped
 from ..ir import CannotStage
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
@@ -73,6 +74,8 @@ class Objects:
                 free: outside.namespace(f"{name}.__closure__[{i}]", ATTRIBUTES)
                 for i, free in enumerate(real.__code__.co_freevars)
             }
+            outside.cells.update((outside.path_of(f"{cell._name}.cell_contents"), free) for free, cell in cells.items())
+            self.effects.shared.compiled.append(source.node)
             home = Home(real.__code__.co_filename, source.owner, outside.namespace(f"{name}.__globals__"), cells)
             defaults = outside.load(f"{name}.__defaults__") if real.__defaults__ else ()
             keywords = outside.load(f"{name}.__kwdefaults__") if real.__kwdefaults__ else {}
@@ -89,6 +92,8 @@ class Objects:
             return value.value
         if kind is list and id(value) in self.context.tables:
             return self.context.tables[id(value)][1]
+        if kind is tuple and self.context.tables and any(id(part) in self.context.tables for part in value):
+            return tuple(self.current(part) if type(part) is list else part for part in value)
         if kind is np.ndarray and value.dtype.kind in "biufc":
             return self.trace.arrays.freeze(self.trace.hold(value), "An array that a library owns is changed.")
         return value
@@ -109,8 +114,9 @@ class Objects:
             table = table_of(self.context, rows)
             table.packing = empty.packing
         self.trace.arrays.surprises.append(loop.depth - 1)
-        self.heap.births[id(table)] = table, self.heap.births.get(id(items), (None, 0))[1]
+        self.heap.births[id(table)] = table, self.heap.birth(items)
         self.context.tables[id(items)] = items, table
+        self.heap.substitute(items, table)
         items[:] = [Outsider(items, "")]  # anything that still reads the list itself fails
         return table
 
@@ -321,22 +327,21 @@ class Objects:
 
     def known(self, value: Any) -> Any:
         """`value` with its staged parts replaced by what they are in this call. Arrays come read-only."""
-        if isinstance(value, Staged):
-            found = self.trace.assume(value)
-            if type(value) is not StagedArray:
-                return found
-            laid = (
-                np.array(found, order="C")
-                if value._layout is None
-                else np.empty_like(value._layout, shape=np.shape(found))
-            )
-            laid[...], laid.flags.writeable = found, False
-            return laid
-        if type(value) in (list, tuple):
-            return type(value)(map(self.known, value))
+        return mapped(self._known_part, value)
+
+    def _known_part(self, value: Any) -> Any:
         if type(value) is slice:
             return slice(*self.known((value.start, value.stop, value.step)))
-        return {key: self.known(part) for key, part in value.items()} if type(value) is dict else value
+        if type(value) is not StagedArray:
+            return self.trace.assume(value) if isinstance(value, Staged) else value
+        found = self.trace.assume(value)
+        laid = (
+            np.empty(np.shape(found), value.dtype)
+            if value._layout is None
+            else np.empty_like(value._layout, shape=np.shape(found))
+        )
+        laid[...], laid.flags.writeable = found, False
+        return laid
 
     def adopted(self, value: Any) -> Any:
         """A library's result, with its new arrays staged so that they can be written and indexed at run time."""
@@ -354,13 +359,9 @@ class Objects:
         if not (is_users(a) or is_users(b)) and (handler := self.data.handler(a, b)):
             if (result := handler.binary(name, a, b, in_place)) is not NotImplemented:
                 return result
-        for owner, other, special in [(a, b, f"__i{name}__")] * in_place + [
-            (a, b, f"__{name}__"),
-            (b, a, _reflected(name)),
-        ]:
-            if (method := self.special(owner, special)) and (
-                result := self.call(method, [other])
-            ) is not NotImplemented:
+        for owner, other, special in _special_methods(name, a, b, in_place):
+            method = self.special(owner, special)
+            if method and (result := self.call(method, [other])) is not NotImplemented:
                 return result
         if (
             name in _MIRRORED
@@ -369,7 +370,7 @@ class Objects:
         ):
             raise CannotStage("A list or a range that is known only at run time is compared.")
         if type(a) is str and name == "mod" and is_staged(b):
-            return Deferred(operator.mod, a, b)
+            return self.effects.text(operator.mod, a, b)
         if in_place and type(a) in (list, StagedList) and name == "add":
             self.call(self.attribute(a, "extend"), [b])
             return a
@@ -406,5 +407,11 @@ class Objects:
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
-def _reflected(name: str) -> str:
-    return f"__{_MIRRORED[name]}__" if name in _MIRRORED else f"__r{name}__"
+def _special_methods(name: str, a: Any, b: Any, in_place: bool) -> list[tuple[Any, Any, str]]:
+    """Whose method Python tries for an operator, on what, in order. A subclass may come before its base."""
+    reflected = f"__{_MIRRORED[name]}__" if name in _MIRRORED else f"__r{name}__"
+    tries = [(a, b, f"__{name}__"), (b, a, reflected)]
+    if type(a) is not type(b) and issubclass(type(b), type(a)):
+        if name in _MIRRORED or getattr(type(b), reflected, None) is not getattr(type(a), reflected, None):
+            tries.reverse()
+    return [(a, b, f"__i{name}__")] * in_place + tries

@@ -14,7 +14,7 @@ import logging
 import re
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -89,6 +89,7 @@ class Outside:
         self.origins: dict[int, str] = {}  # by the id of the mirror
         self.arrays: list[tuple[str, StagedArray]] = []
         self.extents: dict[int, tuple[str, Var]] = {}
+        self.cells: dict[str, str] = {}  # the names of free variables, by their paths
         self.outlived: set[Var] = set()
         self.leafwise = False  # whether long lists are mirrored item by item, as differentiated ones must be
 
@@ -122,6 +123,10 @@ class Outside:
     def path_of(self, expression: str) -> str:
         name_or_string = r"""\b[vk][0-9a-f]+\b|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""  # a key may look like a name
         return re.sub(name_or_string, lambda match: self.paths.get(match[0], match[0]), expression)
+
+    def readable(self, paths: Iterable[str]) -> Iterator[str]:
+        """With the variable's name in place of the path to a closure's cell."""
+        return (re.sub(r".*\.cell_contents", lambda cell: self.cells.get(cell[0], cell[0]), path) for path in paths)
 
     def input(self, expression: str, kind: Type, example: Any) -> Var:
         var = Var(kind)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .context import Context
 
 SHORT = 8  # a list no longer than this is unrolled rather than made an array
+LONGEST_RETURNED = 256
 OUTGROWN = "a list grew longer than was provided for"
 SHARED = "An array that was put in a list inside a loop is changed."
 
@@ -66,7 +67,12 @@ class StagedList(Wrapper):
         self.is_growing = False  # whether that loop is still being staged; the same one may run again
 
     def _operand(self) -> Array:
-        return np.zeros(0) if self.items is None else arrays.array(self.items[: self.length])
+        if self.items is None:
+            return np.zeros(0)
+        if self.items.ndim > 1:
+            trace = self.context.trace
+            trace.builder.check(trace.atom(self.length > 0), "a list of arrays is empty, so its shape is another")
+        return arrays.array(self.items[: self.length])
 
     def _position(self, index: Any) -> Any:
         index = index + self.length * (index < 0)
@@ -111,6 +117,17 @@ class StagedList(Wrapper):
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.row, range(len(self)))
+
+    def listed(self) -> list[Any]:
+        """As a result, in which each item is an output of its own."""
+        if type(self.length) is not int or self.length > LONGEST_RETURNED:
+            raise CannotStage("A list that is long, or varies in length, is returned. Return np.array of it.")
+        return [*self]
+
+    def __eq__(self, other: object) -> bool:
+        raise CannotStage("A list that grows in a loop is compared.", self.room and self.room[0])
+
+    __hash__ = object.__hash__
 
     def __add__(self, other: Any) -> list[Any]:
         return [*self, *other]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...rules.op import untraced
 from ...rules.pandas_.column import Column
-from ..spelling import filled
+from ..calls import filled
 
 _LONG = 4096  # bytes; a longer array is compared without being copied
 

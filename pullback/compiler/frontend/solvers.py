@@ -25,8 +25,8 @@ from ...values.tangents import joined
 from ...values.trees import leaves_of, structure_of, with_leaves
 from .. import ir
 from ..activity import reached_from
+from ..calls import Hole, filled, mapped
 from ..ir import Atom, CannotStage, Fault, Type, Var, type_of
-from ..spelling import Hole, filled
 from ..staged import Staged
 from ..staging import ASSUMED, NUMERIC
 from ..subprograms import Subprogram
@@ -154,7 +154,7 @@ class SolverCall:
         self.passed = [*given] if type(given) is tuple else [given]
         if given is not None:
             bound.arguments["args"] = tuple(map(_Passed, range(len(given)))) if type(given) is tuple else _Passed(0)
-        self.solve = Solve(definition, self._template(bound.args), self._template(bound.kwargs))
+        self.solve = Solve(definition, *mapped(self._template, (bound.args, bound.kwargs)))
         self.solve.slots = [*self.functions]
 
     def _leaf(self, atom: Atom) -> int:
@@ -167,10 +167,6 @@ class SolverCall:
     def _template(self, value: Any) -> Any:
         if isinstance(value, Staged | np.ndarray):
             return Hole(self._leaf(self.trace.atom(value)))
-        if type(value) in (list, tuple):
-            return type(value)(map(self._template, value))
-        if type(value) is dict:
-            return {key: self._template(part) for key, part in value.items()}
         if callable(value) and not isinstance(value, type):
             self.functions[slot := _Slot()] = value
             for name in ("terminal", "direction"):  # of an event

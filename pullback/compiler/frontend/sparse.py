@@ -14,6 +14,7 @@ from ...rules.scipy_.sparse_arithmetic import intercept, operate
 from ...rules.scipy_.sparse_linalg import Factorisation, dtype_of_factors
 from ...rules.scipy_.sparse_matrix import LISTED, Fillable, Sparse, entries_of, is_sparse, made, stored_entries
 from ...rules.table import definition_of, method_definition
+from ..calls import mapped
 from ..ir import CannotStage
 from ..staged import Staged, StagedArray
 from .objects import is_staged
@@ -168,10 +169,10 @@ class SparseMatrices:
 
     def _settled(self, value: Any) -> Any:
         """Arguments with their integers, which say where entries lie, and their constants as plain values."""
-        if type(value) is dict:
-            return {key: self._settled(part) for key, part in value.items()}
-        if type(value) in (list, tuple):
-            return type(value)(map(self._settled, value))
-        value = operand(value) if type(value) is StagedList else value
-        is_plain = isinstance(value, Staged) and (value.dtype.kind in "biu" or not is_staged(value))
-        return self.objects.known(value) if is_plain else value
+
+        def settled(part: Any) -> Any:
+            part = operand(part) if type(part) is StagedList else part
+            is_plain = isinstance(part, Staged) and (part.dtype.kind in "biu" or not is_staged(part))
+            return self.objects.known(part) if is_plain else part
+
+        return mapped(settled, value)

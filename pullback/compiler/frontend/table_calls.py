@@ -20,6 +20,7 @@ from ...rules.pandas_.calls import DELEGATED, intercept, keeps_labels
 from ...rules.pandas_.column import Column
 from ...rules.pandas_.labelled import LABELLED, by_column, operate
 from ...rules.table import definition_of, method_definition
+from ..calls import mapped
 from ..ir import CannotStage
 from ..staged import Staged, StagedArray, StagedScalar
 from ..staging import NUMERIC
@@ -36,7 +37,6 @@ from .table_data import (
     has_numbers,
     is_literal,
     is_opaque_array,
-    mapped,
 )
 from .tables import Table, is_from_pandas
 
@@ -161,7 +161,7 @@ class Tables(TableData):
         if in_place and type(a) is Table:
             self._change(function, (a, b), {}, kinds)
             alias = object.__new__(Table)  # not `a` itself, or `frame.x += 1` would be taken to need no store
-            alias.__dict__, self.heap.births[id(alias)] = vars(a), (alias, self.heap.births.get(id(a), (a, 0))[1])
+            alias.__dict__, self.heap.births[id(alias)] = vars(a), (alias, self.heap.birth(a))
             return alias
         if in_place and type(a) is StagedArray:
             return self._closed(function(a, self._opened(b, kinds)))

@@ -14,8 +14,8 @@ import pandas as pd
 from ...rules.op import Array, operand
 from ...rules.pandas_.column import Column
 from ...rules.pandas_.labelled import LABELLED, array_of, labelled
+from ..calls import Hole, mapped
 from ..ir import CannotStage, Var
-from ..spelling import Hole
 from ..staged import StagedArray
 from ..staging import NUMERIC
 from .functions import Function
@@ -36,15 +36,6 @@ def is_opaque_array(value: Any) -> bool:
 
 def has_numbers(value: Any, kinds: str = NUMERIC) -> bool:
     return isinstance(value, pd.Series) and isinstance(value.dtype, np.dtype) and value.dtype.kind in kinds
-
-
-def mapped(convert: Callable[[Any], Any], value: Any) -> Any:
-    """`convert` of each part of nested lists, tuples and dicts."""
-    if type(value) is dict:
-        return {key: mapped(convert, part) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), [mapped(convert, part) for part in value])
-    return [mapped(convert, part) for part in value] if type(value) is list else convert(value)
 
 
 def is_literal(value: Any) -> bool:

@@ -1,0 +1,287 @@
+"""What depends on the path taken, besides numbers: types, identities, layouts and orders. Also Python's fine print.
+
+Each function is linear or bilinear in `x` on its path, so a plain call and a central difference give exact answers.
+"""
+
+import collections
+import dataclasses
+import types
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pullback as pb
+
+X = np.arange(1.0, 9.0)
+COMPILES, MAY_REFUSE = [], []
+
+
+def listed_in(cases):
+    return lambda function: cases.append(function) or function
+
+
+@dataclasses.dataclass(eq=False)
+class Body:
+    mass: float
+
+
+class Length:
+    def __init__(self, metres):
+        self.metres = metres
+
+    def __add__(self, other):
+        return self.metres + other.metres
+
+    def __lt__(self, other):
+        return True
+
+
+class Scale(Length):
+    def __radd__(self, other):
+        return 3 * self.metres * other.metres
+
+    def __gt__(self, other):
+        return False
+
+
+@listed_in(COMPILES)
+def numpy_integer_that_wraps_around(x):
+    total, state = 0.0, np.int64(5)
+    for i in range(8):
+        with np.errstate(over="ignore"):
+            state = (state % 1000003) * np.int64(6364136223846793005)
+        total += x[i] if state < 0 else 2 * x[i]
+    return total
+
+
+@listed_in(COMPILES)
+def deque_in_a_sequence_pattern(x):
+    match collections.deque([x[0], x[1]]):
+        case [a, b]:
+            return a * b
+    return x[2]
+
+
+@listed_in(COMPILES)
+def subclass_whose_reflected_method_comes_first(x):
+    return Length(x[0]) + Scale(x[1]) + (x[3] if Length(1) < Scale(2) else x[4])
+
+
+@listed_in(COMPILES)
+def zero_minus_zero_is_positive(x):
+    return np.arctan2(0.0 - np.floor(x[0] / 2), -1.0) * x[1]
+
+
+@listed_in(COMPILES)
+def extended_precision_literal(x):
+    return np.sum(x * np.longdouble(1.5))
+
+
+@listed_in(COMPILES)
+def keys_added_in_either_order(x):
+    parts = {}
+    if x[0] < 0:
+        parts["a"], parts["b"] = x[1], x[2]
+    else:
+        parts["b"], parts["a"] = x[3], x[4]
+    return next(iter(parts.values()))
+
+
+@listed_in(COMPILES)
+def reshape_that_is_a_view_on_one_path(x):
+    m = x[:4].reshape(2, 2) * 1
+    a = m * 2 if x[0] < 0 else m.T * 2
+    a.reshape(-1)[1] = 0
+    return np.sum(a * m)
+
+
+@listed_in(COMPILES)
+def reshape_that_is_a_view_in_every_other_turn(x):
+    m = x[:4].reshape(2, 2) * 1
+    a = m * 2
+    for _ in range(5):
+        a = a.T * 1.5
+        a.reshape(-1)[1] = 0
+    return np.sum(a * m)
+
+
+@listed_in(COMPILES)
+def object_changed_after_it_was_chosen(x):
+    first, second = Body(x[0]), Body(x[1])
+    chosen = first if x[0] < 0 else second
+    second.mass = x[5]
+    return chosen.mass
+
+
+@listed_in(COMPILES)
+def list_changed_after_a_loop_took_it(x):
+    current, other = [x[0]], [x[1]]
+    for _ in range(6):
+        current = other
+    other[0] = x[5]
+    return current[0]
+
+
+@listed_in(COMPILES)
+def list_changed_in_the_turn_after_a_loop_took_it(x):
+    current, other, total = [x[0]], [x[1]], 0
+    for i in range(6):
+        other[0] = 2 * x[i]
+        total += current[0]
+        current = other
+    return total
+
+
+@listed_in(COMPILES)
+def all_but_the_heaviest(x):
+    bodies = [Body(x[0]), Body(x[2]), Body(x[1])]
+    heaviest = max(bodies, key=lambda body: body.mass)
+    return sum(b.mass for b in bodies if b is not heaviest) + sum(3 * b.mass for b in bodies if b != heaviest)
+
+
+@listed_in(COMPILES)
+def position_of_the_heaviest(x):
+    bodies = [Body(x[0]), Body(x[2]), Body(x[1])]
+    return x[bodies.index(max(bodies, key=lambda body: body.mass))]
+
+
+@listed_in(COMPILES)
+def grown_lists_seen_through_their_holders(x):
+    in_list, in_tuple, in_dict = [[]], ([],), {"a": []}
+    for i in range(8):
+        in_list[0].append(x[i])
+        in_tuple[0].append(x[i])
+        in_dict["a"].append(x[i])
+    return x[0] * sum(map(len, in_list)) + x[1] * sum(map(len, in_tuple)) + x[2] * sum(map(len, in_dict.values()))
+
+
+@listed_in(COMPILES)
+def text_of_a_list_that_changes_later(x):
+    items = [1]
+    text = f"{items}"
+    items.append(2)
+    return x[0] if text == "[1]" else x[1]
+
+
+@listed_in(COMPILES)
+def type_of_a_number_that_may_be_an_integer(x):
+    clipped = max(-x[0], 0)
+    return x[1] * isinstance(clipped, int) + x[2] * isinstance(clipped + 1, int) + x[3] * (type(clipped) is float)
+
+
+@listed_in(COMPILES)
+def type_of_a_total_that_begins_as_an_integer(x):
+    total, count = 0, 0
+    for value in x:
+        count += isinstance(total, int)
+        total += value
+    return count * x[0]
+
+
+@listed_in(MAY_REFUSE)
+def python_integer_that_may_be_a_narrow_one(x):
+    n = 100 if x[0] > 0 else np.int8(3)
+    return x[0] * (n + n)
+
+
+@listed_in(MAY_REFUSE)
+def python_zero_that_may_be_a_numpy_number(x):
+    divisor = 0.0 if x[0] > 0 else x[1]
+    try:
+        return x[2] + 1 / divisor
+    except ZeroDivisionError:
+        return x[3]
+
+
+@listed_in(MAY_REFUSE)
+def list_of_arrays_that_stays_empty(x):
+    rows = []
+    for i in range(8):
+        if x[i] > 100:
+            rows.append(x[i] * np.ones(2))
+    return x[0] * np.array(rows).ndim
+
+
+SETTINGS, WEIGHTS = types.SimpleNamespace(gain=1.0, last=0.0), np.ones(1)
+
+
+def gain():
+    return SETTINGS.gain * WEIGHTS[0]
+
+
+@pb.primitive
+def amplified(v):
+    factor, SETTINGS.last = gain(), float(np.floor(np.sum(v) + 0.5))
+    return factor * v, lambda g: factor * g
+
+
+@listed_in(MAY_REFUSE)
+def primitive_reads_an_attribute_that_was_set(x):
+    SETTINGS.gain = 3.0
+    total = np.sum(amplified(x))
+    SETTINGS.gain = 1.0
+    return total
+
+
+@listed_in(MAY_REFUSE)
+def primitive_reads_an_array_that_was_written(x):
+    WEIGHTS[0] = 3.0
+    total = np.sum(amplified(x))
+    WEIGHTS[0] = 1.0
+    return total
+
+
+@listed_in(MAY_REFUSE)
+def primitive_sets_what_is_read_next(x):
+    total = np.sum(amplified(x)) * SETTINGS.last
+    amplified(0 * x)
+    return total
+
+
+def closure_shared_with_a_primitive():
+    factor = 1.0
+    scaled = pb.primitive(lambda v: (factor * v, (lambda k: lambda g: k * g)(factor)))
+
+    def primitive_reads_a_variable_that_was_set(x):
+        nonlocal factor
+        factor = 3.0
+        total = np.sum(scaled(x))
+        factor = 1.0
+        return total
+
+    return primitive_reads_a_variable_that_was_set
+
+
+MAY_REFUSE.append(closure_shared_with_a_primitive())
+COUNTS = {"calls": 0}
+
+
+@listed_in(COMPILES)
+def counter_that_a_primitive_does_not_name(x):
+    COUNTS["calls"] += 1
+    return SETTINGS.gain * np.sum(amplified(x))
+
+
+@pytest.mark.parametrize("f", COMPILES + MAY_REFUSE)
+def test_agrees_with_plain_python(f, on_engine):
+    try:
+        value, gradient = pb.value_with_gradient(on_engine(f), X)
+    except pb.CompileError:
+        assert f in MAY_REFUSE
+        return
+    assert value == pytest.approx(f(X), rel=1e-14)
+    steps = np.eye(8) / 1024
+    assert_allclose(gradient, [float(f(X + step) - f(X - step)) * 512 for step in steps], rtol=1e-11, atol=1e-11)
+
+
+def test_a_grown_list_is_returned_inside_a_dict(on_engine):
+    def history(x):
+        kept = {"squares": []}
+        for value in x:
+            kept["squares"].append(value**2)
+        return kept
+
+    value, pullback = pb.value_with_pullback(on_engine(history), X)
+    assert value == {"squares": [*X**2]}
+    assert_allclose(pullback({"squares": [1.0] * 8}), 2 * X)
