@@ -48,13 +48,15 @@ _TRANSPARENT = frozenset(
 )
 _TAKE_ITERABLES: tuple[Any, ...] = (list, tuple, zip, enumerate, itertools.pairwise, itertools.chain, itertools.islice)
 _TAKE_ITERABLES += (itertools.product, itertools.combinations, itertools.permutations, itertools.zip_longest)
+TAKE_A_FUNCTION: tuple[Any, ...] = (map, filter, functools.reduce, itertools.starmap)  # as their first argument
+TAKE_A_FUNCTION += (itertools.takewhile, itertools.dropwhile)
 _READ_MEMORY = (memoryview, bytes, bytearray)
 _ONLY_SHOW = frozenset({"logging", "warnings", "_warnings", "matplotlib", "tqdm", "pprint"})
 _OWN_METHODS = {abs: "__abs__", float: "__float__", complex: "__complex__", iter: "__iter__", next: "__next__"}
 CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _DISPATCHER = functools.singledispatch(lambda value: None).__code__  # type: ignore[attr-defined]
 _UFUNC = np.ufunc
-_CacheWrapper = type(functools.lru_cache(lambda: None))
+CacheWrapper = type(functools.lru_cache(lambda: None))
 
 
 def is_traced(value: Any) -> bool:
@@ -78,13 +80,9 @@ def _exposed(value: Any) -> Any:
 
 
 def _key(value: Any) -> Any:
-    return (
-        (Tracer, id(value))
-        if isinstance(value, Tracer)
-        else tuple(map(_key, value))
-        if isinstance(value, tuple)
-        else value
-    )
+    if isinstance(value, Tracer):
+        return Tracer, id(value)
+    return tuple(map(_key, value)) if isinstance(value, tuple) else value
 
 
 def _library_of(function: Any) -> str:
@@ -170,7 +168,7 @@ class Calls:
             operator.setitem: lambda container, index, value: hooks.set_item(container, index, value),
         }
         function: Any
-        for function in (map, filter, functools.reduce, itertools.starmap, itertools.takewhile, itertools.dropwhile):
+        for function in TAKE_A_FUNCTION:
             self.special[function] = self._taking_callable(function, 0, None)
         for function in (min, max, sorted):
             self.special[function] = self._taking_callable(function, None, "key")
@@ -198,11 +196,9 @@ class Calls:
             return functools.partial(construct, self.resolve, function)
         if kind is functools.partial:
             return functools.partial(self.resolve(function.func), *function.args, **function.keywords)
-        if kind is _CacheWrapper and function not in DEFINITIONS:
+        if kind is CacheWrapper and function not in DEFINITIONS:
             return functools.partial(self._cached, function)
-        if (
-            kind in (MethodDescriptorType, WrapperDescriptorType) and function not in DEFINITIONS
-        ):  # np.ndarray.sum(x) is x.sum()
+        if kind in (MethodDescriptorType, WrapperDescriptorType) and function not in DEFINITIONS:  # np.ndarray.sum(x)
             return lambda owner, /, *args, **kwargs: (
                 getattr(owner, function.__name__)(*args, **kwargs)
                 if isinstance(owner, Tracer)

@@ -267,9 +267,7 @@ class TracedArray(Traced, Sized):
         flat = self._positions[1][index]
         if not root.shape:
             return (None,) * flat.ndim
-        if (
-            flat.ndim > 1 and 0 < abs(flat.strides[0]) < abs(flat.strides[-1]) and flat.size
-        ):  # what is read keeps the view's layout
+        if flat.size and flat.ndim > 1 and 0 < abs(flat.strides[0]) < abs(flat.strides[-1]):  # keep the view's layout
             return tuple(part.T for part in np.unravel_index(flat.T.copy(), root.shape))
         return np.unravel_index(flat, root.shape) if flat.size else (flat,) * root.ndim
 

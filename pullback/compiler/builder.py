@@ -257,7 +257,7 @@ class Builder:
 
     def extent(self, atom: Atom) -> Atom:
         """An integer as Python's own, which is the form that extents and indices have."""
-        return self.coerce(atom, Type((), ir.INT, True)) if type(atom) is Var else operator.index(atom)
+        return self.coerce(atom, ir.PYTHON_INT) if type(atom) is Var else operator.index(atom)
 
     def clamp(self, atom: Atom, low: Atom, high: Atom | None = None) -> Atom:
         atom = self.emit(UFUNC_OPS[np.maximum], (atom, low))
@@ -340,7 +340,7 @@ class Builder:
         return self.scopes[-1]
 
     def open_loop(self, start: Atom, stop: Atom | None, step: int, may_write: set[Var] | None = None) -> Var:
-        index = Var(Type((), ir.INT, True))
+        index = Var(ir.PYTHON_INT)
         last = None if stop is None else self.affine(stop, -1 if step > 0 else 1)
         index.bounds, index.depth = (start, last) if step > 0 else (last, start), self.depth + 1
         self.scopes.append(Scope(True, may_write, index=index, first=start))

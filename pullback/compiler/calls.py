@@ -11,6 +11,8 @@ import numpy as np
 from ..rules.op import PLAIN
 from ..values.trees import leaves_of, structure_of
 
+RandomGenerator = np.random.Generator | np.random.RandomState
+
 
 def map_parts(convert: Callable[[Any], Any], container: Any) -> Any:
     """A list, tuple or dict like `container`, with `convert` of each of its parts."""

@@ -8,7 +8,7 @@ import numpy as np
 from ..rules import scalars
 from . import ir
 from .ir import CannotStage, Instr, Var, walk
-from .simplify import Replay
+from .replay import Replay
 from .staging import Staging
 
 

@@ -5,7 +5,6 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,10 @@ from ..rules.op import Op
 from ..rules.shaping import broadcast
 from . import ir
 from .builder import Builder
+from .calls import RandomGenerator
 from .ir import Atom, Block, CannotStage, Fault, Instr, Var
 from .printer import run_block
+from .pruning import without
 
 
 class Examples:
@@ -105,14 +106,6 @@ def _is_state(var: Var) -> bool:
 
 def _isolated(value: Any) -> Any:
     """A copy on which drawing random numbers and storing have no effect outside."""
-    is_generator = isinstance(value, np.random.Generator | np.random.RandomState)
+    is_generator = isinstance(value, RandomGenerator)
     is_mutable = type(value) in (np.ndarray, type(reversed([])))  # the second reads a tape
     return copy.deepcopy(value) if is_generator else copy.copy(value) if is_mutable else value
-
-
-def without(block: Block, ops: set[Any]) -> Block:
-    return [
-        replace(instr, blocks=tuple(without(inner, ops) for inner in instr.blocks)) if instr.blocks else instr
-        for instr in block
-        if instr.op not in ops
-    ]

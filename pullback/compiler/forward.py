@@ -12,7 +12,7 @@ from ..rules.op import Array, Op
 from . import ir
 from .activity import active_in, has_no_rule
 from .ir import Atom, Block, CannotStage, Index, Instr, Type, Var
-from .simplify import Replay
+from .replay import Replay
 from .staging import Staging
 
 
@@ -95,8 +95,8 @@ class Forward(Replay):
         elif has_no_rule(instr):
             raise CannotStage(f"{op.name} has no compiled derivative.")
         else:
-            wrap, is_tuple = self.trace.wrap_all, "unpacks" in instr.params
-            y, params = wrap(self[instr.outs]), {k: wrap(self[v]) for k, v in instr.params.items() if k != "unpacks"}
+            wrap, is_tuple = self.trace.wrap_all, instr.unpacks
+            y, params = wrap(self[instr.outs]), {k: wrap(self[v]) for k, v in instr.settings.items()}
             t = self.pushed(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params)
             found = [None if part is None else self.trace.atom(part, strong=True) for part in (t if is_tuple else [t])]
         for out, t in zip(instr.outs, found):
@@ -120,15 +120,8 @@ class Forward(Replay):
             saved = [builder.coerce(tangents.get(value, 0.0), kind) for (tangents, value), kind in zip(extra, kinds)]
             builder.append(ir.PUSH, [*self[instr.args], *saved])
             return
-        longer = Instr(
-            ir.POP,
-            instr.args,
-            {},
-            (
-                *instr.outs,
-                *(Var(Type(v.shape + kind.shape[len(v.shape) :], v.dtype)) for (_, v), kind in zip(extra, kinds)),
-            ),
-        )
+        more = [Var(Type(v.shape + kind.shape[len(v.shape) :], v.dtype)) for (_, v), kind in zip(extra, kinds)]
+        longer = Instr(ir.POP, instr.args, {}, (*instr.outs, *more))
         self.define(instr, outs := self.as_typed(longer, self[instr.args], {}))
         for (tangents, value), out in zip(extra, outs[len(values) :]):
             tangents[value] = out

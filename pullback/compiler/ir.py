@@ -28,6 +28,10 @@ class Type(NamedTuple):
     weak: bool = False  # one of Python's own numbers, which takes the precision of what it meets
 
 
+HANDLE = Type((), OBJECT)  # of a tape, or a reader
+PYTHON_OBJECT, PYTHON_INT = Type((), OBJECT, True), Type((), INT, True)
+
+
 class Var:
     __slots__ = ("affine", "bounds", "const", "depth", "dtype", "instr", "name", "shape", "weak")
 
@@ -64,6 +68,16 @@ class Instr:
     blocks: tuple[list[Instr], ...] = ()
     site: Site | None = None
 
+    @property
+    def unpacks(self) -> bool:
+        """Whether the operation gives a tuple, of which each part is a result."""
+        return "unpacks" in self.params
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The parameters that the operation itself takes."""
+        return {name: param for name, param in self.params.items() if name != "unpacks"}
+
     def reads(self) -> list[Var]:
         """The variables that this instruction itself refers to, the extents of its results included."""
         found = [arg for arg in self.args if type(arg) is Var]
@@ -84,6 +98,9 @@ class Program:
     outputs: list[Atom]
     name: str = "f"
     deferred: int = 0  # how many of the last outputs come after the RESUME, if there is one
+
+    def reads(self) -> set[Var]:
+        return {var for instr in walk(self.body) for var in instr.reads()} | {*vars_in(tuple(self.outputs))}
 
 
 def _special(name: str) -> Op:
@@ -138,6 +155,16 @@ def walk(block: Block) -> Iterator[Instr]:
         yield instr
         for inner in instr.blocks:
             yield from walk(inner)
+
+
+def resume_at(body: Block) -> int:
+    """The position of the RESUME, or the end if there is none."""
+    return next((at for at, instr in enumerate(body) if instr.op is RESUME), len(body))
+
+
+def tape_of(instr: Instr) -> Var:
+    """Of a PUSH, a READER or a POP."""
+    return instr.args[0].instr.args[0] if instr.op is POP else instr.args[0]  # type: ignore[no-any-return]
 
 
 def written_cells(instr: Instr) -> set[Var]:

@@ -24,7 +24,7 @@ def suits_lanes(block: Block, count: int) -> bool:
     loops = [instr for instr in block if instr.op is ir.LOOP]
     values = [out for instr in ir.walk(loops) for out in instr.outs]
     is_fine = all(static_size(out.shape) is not None and (static_size(out.shape) or 0) <= LARGEST for out in values)
-    return count >= 3 and bool(loops) and is_fine and not any("unpacks" in instr.params for instr in ir.walk(block))
+    return count >= 3 and bool(loops) and is_fine and not any(instr.unpacks for instr in ir.walk(block))
 
 
 class LaneForward(Forward):

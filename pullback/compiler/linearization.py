@@ -8,7 +8,7 @@ import numpy as np
 
 from ..rules import shaping
 from ..rules.op import Array, dtype_of
-from ..values.point import Point
+from ..values.point import Point, PullsAll
 from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like
 from ..values.trees import leaves_of, with_leaves
 from . import ir
@@ -25,7 +25,7 @@ NOT_A_NUMBER = "the derivative is not a number"
 LANES = 12  # up to this many directions go through one forward sweep together
 
 
-class StagedLinearization:
+class StagedLinearization(PullsAll):
     def __init__(self, trace: Staging, point: Point, is_careful: bool, changed: Any) -> None:
         builder = trace.builder
         self.trace, self.is_careful, self.home = trace, is_careful, builder.scopes[-1].body
@@ -79,10 +79,6 @@ class StagedLinearization:
         with self.trace.builder.keeping_faults(0):
             found = sweep.run([(result, seed) for result, seed in zip(self.results, seeds) if seed is not None])
         return [shaped_like(shaping.conjugate(g), g) for g in self._finished(found, self.inputs)]
-
-    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
-        found = self.pull(cotangents)
-        return [found[position] for position in positions]
 
     def suspended(self, forward: bool) -> list[Array]:
         """The linear map applied to seeds that arrive later, when the function that the operator returns is called."""

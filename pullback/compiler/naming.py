@@ -43,7 +43,7 @@ class Namer:
         self.spoken = {var.name for instr in walk(body) for var in instr.outs}  # a made-up name avoids these
         self.suffixes: Counter[str] = Counter()
         self.inlined: dict[Var, Text] = {}
-        at = next((i for i, instr in enumerate(body) if instr.op is ir.RESUME), len(body))
+        at = ir.resume_at(body)
         self.rewritten = {cell for instr in body[at:] for cell in ir.written_cells(instr)}  # once the seeds have come
 
     def fresh(self, hint: str, is_parameter: bool = False) -> str:

@@ -25,9 +25,8 @@ def _is_view(instr: Instr) -> bool:
 
 
 class Style(NamedTuple):
-    canonicalize: bool | None = (
-        None  # True: an operation a statement; False: nest all that has no name; None: nest what is used once
-    )
+    # True: an operation a statement; False: nest all that has no name; None: nest what is used once
+    canonicalize: bool | None = None
     prefix: str = "d_"
     is_standalone: bool = False  # for reading, and for running without the library
     is_traceable: bool = False  # calls the operations themselves, so that their rules apply
@@ -51,10 +50,8 @@ class Printer(Namer):
         self.uses = Counter(var for instr in walk(body) for var in self._mentions(instr)) + Counter(results)
         self.crossing: set[Var] = set()  # computed once, not at each call of the inner function
         if is_nested:
-            at = next(i for i, instr in enumerate(body) if instr.op is ir.RESUME)
-            read = {var for instr in walk(body[at:]) for var in instr.reads()} | set(
-                results[len(results) - program.deferred :]
-            )
+            at = ir.resume_at(body)
+            read = replace(program, body=body[at:], outputs=results[len(results) - program.deferred :]).reads()
             self.crossing = read & {out for instr in body[:at] for out in instr.outs}
             self.results |= self.crossing
         self.is_all_double = all(out.dtype != np.float32 for instr in walk(body) for out in instr.outs)
@@ -165,8 +162,8 @@ class Printer(Namer):
         if not self.nests or len(instr.outs) != 1 or instr.op in ir.ORDERED or ir.is_impure(instr):
             return False
         out = instr.outs[0]
-        if "unpacks" in instr.params or self._is_fill(instr):
-            return "unpacks" not in instr.params
+        if instr.unpacks or self._is_fill(instr):
+            return not instr.unpacks
         if out in self.crossing and self.style.canonicalize is None and not instr.op.view:
             return False
         is_nameless = not out.name or (out in self.stored_in and self.stored_in[out].name == out.name)
@@ -214,7 +211,7 @@ class Printer(Namer):
         is_dropped = self.style.is_standalone and len(instr.outs) > 1
         names = ["_" if is_dropped and not self.uses[out] else self.name(out) for out in instr.outs]
         if type(call := instr.op.evaluate) is not PullbackCall:
-            return ", ".join(names) + "," * (len(names) == 1 and "unpacks" in instr.params)
+            return ", ".join(names) + "," * (len(names) == 1 and instr.unpacks)
         names = [dict(zip(call.places, names)).get(at, "_") for at in range(call.arguments)]
         return ", ".join(names + ["*_"] * (call.may_be_longer and len(names) > 1))
 
@@ -371,10 +368,10 @@ def run_block(block: Block, values: dict[Var, Any]) -> None:
 
 def print_function(program: Program, is_traceable: bool = False) -> Printer:
     """`def name(*inputs): ...; return outputs`. What follows a RESUME is a nested `pullback`, returned too."""
-    at = next((i for i, instr in enumerate(program.body) if instr.op is ir.RESUME), None)
-    printer = Printer(program, Style(is_traceable=is_traceable), is_nested=at is not None)
+    at = ir.resume_at(program.body)
+    printer = Printer(program, Style(is_traceable=is_traceable), is_nested=at < len(program.body))
     header = f"def {printer.fresh(program.name)}({', '.join(map(printer.name, program.inputs))}):"
-    if at is None:
+    if at == len(program.body):
         printer.suite(header, program.body)
         printer.line(f"    return {printer.speller.literal(tuple(program.outputs))}")
         return printer

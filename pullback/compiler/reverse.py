@@ -73,6 +73,7 @@ def unbroadcast(g: Any, x: Any) -> Any:
     return np.sum(g, axis=tuple(i for i, n in enumerate(np.shape(x)) if n == 1), keepdims=True)
 
 
+_ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide", "negative"})
 _FIT = Op("unbroadcast", unbroadcast, "discrete")
 _LAST_WRITES = Op("last_writes", last_writes, "discrete")
 
@@ -114,9 +115,8 @@ class Reverse:
             self.builder.site = instr.site
             if instr.blocks:
                 if any(self._matters(part) for part in ir.walk([instr])):
-                    (self._branch if instr.op is ir.IF else self._stretch if "state" in instr.params else self._loop)(
-                        instr
-                    )
+                    sweep = self._branch if instr.op is ir.IF else self._loop
+                    (self._stretch if "state" in instr.params else sweep)(instr)
             elif not self._matters(instr) or instr.op is ir.CELL:
                 continue
             elif instr.op in (ir.PUSH, ir.POP, ir.READER):
@@ -135,14 +135,14 @@ class Reverse:
 
     def _taped(self, instr: Instr, channel: Adjoints) -> None:
         """Reversing a reverse pass: what it popped gets a cotangent, on a tape that runs the other way."""
-        builder, handle = self.builder, Type((), ir.OBJECT)
-        tape = instr.args[0].instr.args[0] if instr.op is ir.POP else instr.args[0]
+        builder = self.builder
+        tape = ir.tape_of(instr)
         values = instr.outs if instr.op is ir.POP else instr.args[1:]
         active = [value for slot, value in enumerate(values) if (tape, slot) in self.active]
         kinds = [Type(value.shape, value.dtype) for value in active]
         if instr.op is ir.POP:
             if (reader := instr.args[0]) not in channel.tapes:
-                (channel.tapes[reader],) = builder.append(ir.TAPE, kinds=[handle], depth=self.homes[reader])
+                (channel.tapes[reader],) = builder.append(ir.TAPE, kinds=[ir.HANDLE], depth=self.homes[reader])
             parts = [
                 builder.zeros(kind) if (g := channel.take(value)) is None else g for value, kind in zip(active, kinds)
             ]
@@ -154,7 +154,7 @@ class Reverse:
         elif instr.outs[0] in channel.tapes:
             if self.homes.get(tape) != builder.depth:
                 raise CannotStage("Reverse mode over a pullback that is called in a loop cannot be compiled.")
-            channel.readers[tape] += builder.append(ir.READER, [channel.tapes[instr.outs[0]]], kinds=[handle])
+            channel.readers[tape] += builder.append(ir.READER, [channel.tapes[instr.outs[0]]], kinds=[ir.HANDLE])
 
     def _stretch(self, instr: Instr) -> None:
         block, originals = run_again(self.trace, instr)
@@ -171,7 +171,7 @@ class Reverse:
 
     def _matters(self, instr: Instr) -> bool:
         if instr.op in (ir.PUSH, ir.POP, ir.READER):
-            tape = instr.args[0].instr.args[0] if instr.op is ir.POP else instr.args[0]
+            tape = ir.tape_of(instr)
             return any(type(item) is tuple and item[0] is tape for item in self.active)
         if instr.op is ir.ALIAS and instr.outs[0] in self.sources:
             return False
@@ -216,11 +216,11 @@ class Reverse:
     def _operation(self, instr: Instr) -> None:
         if has_no_rule(instr):
             raise CannotStage(f"{instr.op.name} has no compiled derivative.")
-        wrap, params = self.trace.wrap_all, {k: v for k, v in instr.params.items() if k != "unpacks"}
+        wrap, params = self.trace.wrap_all, instr.settings
         g, *probes = (wrap(tuple(map(channel.take, instr.outs))) for channel in self.channels)
         if all(part is None for part in g):
             return
-        y, is_tuple = wrap(instr.outs), "unpacks" in instr.params
+        y, is_tuple = wrap(instr.outs), instr.unpacks
         args = [self.trace.wrap(self._strong(arg, instr)) for arg in instr.args]
         wanted, settings = [*map(self._is_active, instr.args)], {name: wrap(value) for name, value in params.items()}
         if self.trace.fits_at_run_time and instr.op.pullbacks and (instr.op.form == "elementwise" or instr.op is total):
@@ -275,6 +275,3 @@ class Reverse:
             scopes.append(self._inner(block))
         self.builder.site = instr.site
         self.builder.branch(instr.args[0], *scopes)
-
-
-_ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide", "negative"})

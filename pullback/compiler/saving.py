@@ -28,7 +28,6 @@ _CHEAP_OPS = frozenset(
         shaping.join,
     }
 )
-_HANDLE = Type((), ir.OBJECT)
 SMALLEST_STATE = 64  # elements
 MOST_STATES = 8
 
@@ -84,7 +83,7 @@ class Saver:
 
     def stop_of(self, loop: Instr, forward: Block) -> Var:
         """Make a loop that may end early note where it did."""
-        index, kind = loop.outs[0], Type((), ir.INT, True)
+        index, kind = loop.outs[0], ir.PYTHON_INT
         cell = _new(ir.CELL, (), kind, "stop")
         after = _new(OPERATORS["add"], (index, loop.params["step"]), kind, "")
         stop = _new(ir.LOAD, cell.outs, kind, "stop", index=ir.WHOLE)
@@ -114,10 +113,10 @@ class Saver:
     def _tape(self, forward: Block, saved: list[Var]) -> Block:
         if not saved:
             return []
-        tape = _new(ir.TAPE, (), _HANDLE, "saved")
+        tape = _new(ir.TAPE, (), ir.HANDLE, "saved")
         self.home.insert(0, tape)
         forward.append(Instr(ir.PUSH, (*tape.outs, *saved), {}))
-        (reader,) = self.builder.append(ir.READER, tape.outs, kinds=[_HANDLE], depth=self.depth)
+        (reader,) = self.builder.append(ir.READER, tape.outs, kinds=[ir.HANDLE], depth=self.depth)
         reader.name = "replay"
         return [Instr(ir.POP, (reader,), {}, tuple(saved))]
 

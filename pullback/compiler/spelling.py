@@ -186,7 +186,7 @@ class Speller:
         return f"{first}:{last}" + f":{step}" * (step != 1)
 
     def operation(self, instr: Instr) -> Text:
-        op, args, params = instr.op, instr.args, {k: v for k, v in instr.params.items() if k != "unpacks"}
+        op, args, params = instr.op, instr.args, instr.settings
         function, kind = ir.base_op(op), type_of(instr.outs[0])
         is_infix = op is matmul or op.spells is not None and op.evaluate.__module__ == "_operator"
         is_infix = is_infix or (op.spells is None and any(type(x) is Var and not x.weak for x in args))
@@ -276,9 +276,7 @@ class Speller:
             return Text(_UNARY[function] + self.atom(args[0]).within(13), 13)
         symbol, binding = _BINARY[function]
         a, b = (self._operand(x, other) for x, other in (args, args[::-1]))
-        mixes = (
-            binding == 12 and a.binding == 12 and a.is_matrix_product != (symbol == "@")
-        )  # parentheses help the reader
+        mixes = binding == a.binding == 12 and a.is_matrix_product != (symbol == "@")  # parentheses help the reader
         left, right = binding + (symbol == "**" or binding == 6 or mixes), binding + (1 if symbol != "**" else -1)
         return Text(f"{a.within(left)} {symbol} {b.within(right)}", binding, symbol == "@")
 

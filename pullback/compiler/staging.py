@@ -17,7 +17,7 @@ from ..values.trees import structure_of, with_leaves
 from . import ir
 from .arrays import Arrays
 from .builder import Builder, value_of
-from .calls import Call, Hole, mapped
+from .calls import Call, Hole, RandomGenerator, mapped
 from .examples import Examples
 from .integers import is_integer
 from .ir import Atom, CannotStage, Type, Var, type_of
@@ -128,7 +128,7 @@ class Staging(Trace):
             kinds = [Type(shape, dtype) for shape, dtype in params["like"]]
             return tuple(map(self.wrap, self.builder.emit_opaque(op, args, {"unpacks": True}, kinds)))
         extents = [n for arg in args for n in type_of(arg).shape if type(n) is Var] + ir.vars_in(tuple(params.values()))
-        extents += [arg for arg in args if type(arg) is Var and type_of(arg) == Type((), ir.INT, True)]
+        extents += [arg for arg in args if type(arg) is Var and type_of(arg) == ir.PYTHON_INT]
         with np.errstate(all="ignore"), untraced():
             example, symbolic = self.examples.result_of(op, tuple(args), params, tuple(extents))
         kinds = [
@@ -153,13 +153,13 @@ class Staging(Trace):
             return Type(tuple(symbolic.get(n, n) for n in example.shape), example.dtype)
         if isinstance(example, np.ndarray) and example.dtype.kind in NUMERIC:
             raise CannotStage(f"A {type(example).__name__} is computed from values that are known only at run time.")
-        return Type((), ir.OBJECT, True)
+        return ir.PYTHON_OBJECT
 
     def nonzero(self, mask: Atom) -> list[Atom]:
         builder = self.builder
         if mask.const is not None:
             return [*map(builder.constant, np.nonzero(mask.const))]
-        kinds = [Type((), ir.INT, True)] + [Type((0,), ir.INT)] * len(mask.shape)
+        kinds = [ir.PYTHON_INT] + [Type((0,), ir.INT)] * len(mask.shape)
         count, *places = builder.emit_opaque(ir.NONZERO, (mask,), {}, kinds)
         count.bounds, count.name = (0, None), "count"
         for place in places:
@@ -183,7 +183,7 @@ class Staging(Trace):
 
     def call_at_run_time(self, function: Rule, args: tuple[Any, ...], kwargs: Mapping[str, Any], form: Any) -> Any:
         """A library function that has no rule, as one operation on the numbers and arrays in its arguments."""
-        if isinstance(rng := getattr(function, "__self__", None), np.random.Generator | np.random.RandomState):
+        if isinstance(rng := getattr(function, "__self__", None), RandomGenerator):
             return self.draw(rng, function.__name__, args, kwargs)
         leaves: list[Atom] = []
 

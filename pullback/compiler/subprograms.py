@@ -19,7 +19,8 @@ from . import ir
 from .activity import reached_from
 from .ir import Atom, Block, Instr, Program, Type, Var, type_of
 from .linearization import StagedLinearization
-from .simplify import Replay, simplified
+from .replay import Replay
+from .simplify import simplified
 from .staging import Staging
 
 MakeRunner = Callable[[Program], Callable[..., Any]]

@@ -12,7 +12,8 @@ from ..compiler.calls import Call, filled
 from ..compiler.ir import Atom, Block, Index, Instr, Program, Span, Type, Var, type_of
 from ..compiler.linearization import NOT_A_NUMBER
 from ..compiler.peepholes import made_by
-from ..compiler.simplify import Replay, pruned
+from ..compiler.pruning import pruned
+from ..compiler.replay import Replay
 from ..compiler.staging import COUNTING, Staging
 from ..compiler.typing_ import static_size
 from ..rules import reductions, shaping

@@ -7,7 +7,7 @@ import math
 from time import perf_counter
 from typing import Any
 
-from ..compiler.entry import Runner
+from ..compiler.calling.entry import Runner
 from .threads import Helpers
 
 TRIAL = 3  # calls each way

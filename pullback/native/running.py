@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler import ir
-from ..compiler.entry import Runner
+from ..compiler.calling.entry import Runner
 from ..compiler.ir import Fault, Instr, Program, Var, type_of
 from ..compiler.peepholes import made_by
 from ..compiler.typing_ import static_size

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import NotDifferentiableError, message
 from ..rules.op import Array, current_trace, top_trace
-from ..values.point import Point
+from ..values.point import Point, PullsAll
 from ..values.tangents import zero_like
 from ..values.trees import leaves_of, structure_of, tangent_from, tangent_leaves
 from .combinators import Composable
@@ -20,7 +20,7 @@ def needs_no_tape(point: Point) -> bool:
     return not is_nested and all(isinstance(slot, int) for slot in point.slots)
 
 
-class Chained:
+class Chained(PullsAll):
     """The reverse half of a `Linearization`."""
 
     def __init__(self, point: Point) -> None:
@@ -44,10 +44,6 @@ class Chained:
                 )
             )
         return [zero_like(leaf) if g is None else g for g, leaf in zip(found, point.leaves)]
-
-    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
-        found = self.pull(cotangents)
-        return [found[position] for position in positions]
 
 
 def _are_finite(leaves: Sequence[Array | None]) -> bool:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..compiler import ir
-from ..compiler.entry import Runner, make_entry, source_runner
+from ..compiler.calling.entry import Runner, make_entry, source_runner
+from ..compiler.calling.staged_call import Request, compile_error, stage
+from ..compiler.calling.suspended import Suspended, suspended_runner
 from ..compiler.frontend.context import Decisions
 from ..compiler.frontend.sequences import OUTGROWN
 from ..compiler.linearization import NOT_A_NUMBER
-from ..compiler.staged_call import Request, compile_error, stage
 from ..compiler.staging import ASSUMED
-from ..compiler.suspended import Suspended, suspended_runner
 from ..errors import CompileError, Site, message
 from ..values.point import Point
 from .outcomes import MISS, Entry, Failed, NotYet

@@ -47,7 +47,7 @@ def source(
     if not args:
         return lambda *args, **kwargs: source(f, *args, **options, **kwargs)  # type: ignore[arg-type]
     f, wrt = unmarked(f, wrt)
-    from ..compiler.drafting import Writer
+    from ..compiler.showing.drafting import Writer
 
     writer = Writer(f, kwargs, wrt, mode == "forward", form == "pullback", canonicalize, reductions)
     return Source(writer.text(args))

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
+from .loader import is_generated
+
 
 def has_generated_init(kind: type) -> bool:
     init = kind.__init__  # type: ignore[misc]
-    return (
-        dataclasses.is_dataclass(kind)
-        and type(init) is FunctionType
-        and init.__code__.co_filename.startswith("<string")
-    )
+    return dataclasses.is_dataclass(kind) and type(init) is FunctionType and is_generated(init.__code__)
 
 
 def has_plain_setattr(value: object) -> bool:

@@ -43,6 +43,11 @@ _PREFIXES = tuple(f"{name}." for name in _READABLE)
 _STANDARD_LIBRARY = ast.__file__[: -len("ast.py")]
 
 
+def is_generated(code: CodeType) -> bool:
+    """Whether it was made by `exec`, as the methods of dataclasses are."""
+    return code.co_filename.startswith("<string")
+
+
 class PerCode(Generic[T]):
     """A cache by the identity of a code object (equal ones may come from different files), freed with it."""
 

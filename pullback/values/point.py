@@ -143,6 +143,16 @@ class Point:
         return parts[0] if self.is_bare else parts
 
 
+class PullsAll:
+    """For a `Linearization` that can skip none of the work of `pull`."""
+
+    pull: Callable[..., list[Array]]
+
+    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
+        found = self.pull(cotangents)
+        return [found[position] for position in positions]
+
+
 class Linearization(Protocol):
     """One evaluation of a function at a point, with its derivative as a linear map. Every engine gives one."""
 

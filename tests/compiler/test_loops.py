@@ -12,8 +12,8 @@ from scipy import special, stats
 
 import pullback as pb
 from pullback.compiler import ir
+from pullback.compiler.calling.staged_call import Request, stage
 from pullback.compiler.frontend.context import Decisions
-from pullback.compiler.staged_call import Request, stage
 from pullback.operators.versions import Versions
 
 rng = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 import pullback as pb
-from pullback.compiler.suspended import Resumption
+from pullback.compiler.calling.suspended import Resumption
 from pullback.operators.compiled import has_llvm
 from pullback.operators.versions import Versions
 

@@ -90,13 +90,8 @@ class _Merge:
     """Stores each arm's values in cells. What it returns reads them, once the branch has been emitted."""
 
     def __init__(self, context: Context, node: Any, condition: Var, scopes: list[Scope]) -> None:
-        self.context, self.trace, self.node, self.condition, self.scopes = (
-            context,
-            context.trace,
-            node,
-            condition,
-            scopes,
-        )
+        self.context, self.trace = context, context.trace
+        self.node, self.condition, self.scopes = node, condition, scopes
 
     def _inside(self, scope: Scope, action: Callable[..., Any], *args: Any) -> Any:
         self.trace.builder.scopes.append(scope)

@@ -23,8 +23,7 @@ from .effects import Deferred
 from .functions import Function, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects
-from .outside import Sink
-from .outsiders import Outsider, Records
+from .outsiders import Outsider, Records, Sink
 from .sequences import StagedList, Turns, turns_of
 
 

@@ -9,7 +9,7 @@ from ...values.trees import leaves_of, structure_of
 from ..ir import vars_in
 from ..staged import Staged
 from .context import Restart
-from .outside import BoundOutside
+from .outsiders import BoundOutside
 from .tables import Table, tables_in
 
 if TYPE_CHECKING:

@@ -104,7 +104,7 @@ class Effects:
 
     def _log(self) -> Var:
         if self.log is None:
-            self.log = self.outside.input("log", ir.Type((), ir.OBJECT, True), None)
+            self.log = self.outside.input("log", ir.PYTHON_OBJECT, None)
             self.log.name = "effects"
         return self.log
 

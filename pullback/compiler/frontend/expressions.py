@@ -19,12 +19,13 @@ from ..ir import CannotStage, Var
 from ..staged import Staged, StagedArray
 from .branches import branch
 from .effects import Deferred
-from .functions import Frame, Function, Generator
+from .functions import Frame, Function, FunctionDefinition, Generator
 from .heap import MISSING, Place, Variables
 from .objects import Objects, is_staged
 from .outsiders import Outsider
 
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
+_UNARY = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _TAKE_ALL = (list, tuple, sorted, min, max, np.fromiter, math.fsum, math.prod)  # these run through a generator at once
 
@@ -150,10 +151,7 @@ class Expressions(Objects):
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> Any:
         if isinstance(node.op, ast.Not):
             return to_bool(self.condition(node, frame))
-        value, name = (
-            self.value(node.operand, frame),
-            {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}[type(node.op)],
-        )
+        value, name = self.value(node.operand, frame), _UNARY[type(node.op)]
         method = self.special(value, f"__{name}__")
         return self.call(method) if method else self.adopted(getattr(operator, name)(value))
 
@@ -161,11 +159,9 @@ class Expressions(Objects):
         """The truth of an expression. Unlike its value, this has one type on every path."""
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return negation(self.condition(node.operand, frame))
-        return (
-            self._BoolOp(node, frame, self.condition)
-            if isinstance(node, ast.BoolOp)
-            else self.truth(self.value(node, frame))
-        )
+        if isinstance(node, ast.BoolOp):
+            return self._BoolOp(node, frame, self.condition)
+        return self.truth(self.value(node, frame))
 
     def _BoolOp(self, node: ast.BoolOp, frame: Frame, evaluate: Any = None, at: int = 0) -> Any:
         first = (evaluate or self.value)(node.values[at], frame)
@@ -232,13 +228,7 @@ class Expressions(Objects):
             for arg, default in zip(node.args.kwonlyargs, node.args.kw_defaults)
             if default
         }
-        made.definition = (
-            node,
-            frame.home,
-            frame.parent if isinstance(frame.node, ast.ClassDef) else frame,
-            defaults,
-            keywords,
-        )
+        made.definition = FunctionDefinition(node, frame.home, frame, defaults, keywords)
         return self.heap.born(made)  # type: ignore[no-any-return]
 
     _Lambda = function

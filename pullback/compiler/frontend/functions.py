@@ -14,7 +14,7 @@ from .heap import Variables
 
 if TYPE_CHECKING:
     from .objects import Objects
-    from .outside import Namespace
+    from .outsiders import Namespace
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -92,12 +92,20 @@ class Generator:
             self.run(receive)
 
 
+class FunctionDefinition(NamedTuple):
+    node: FunctionNode
+    home: Home
+    parent: Frame | None  # for a nested function, the frame that made it
+    defaults: tuple[Any, ...]
+    keyword_defaults: dict[str, Any]
+
+
 class Function:
     """A Python function of the user's. Calling it, from anywhere, evaluates its syntax tree."""
 
     def __init__(self, objects: Objects, name: str, real: Any = None, variable: str | None = None) -> None:
         self.objects, self.__name__, self.__qualname__, self.real, self._name = objects, name, name, real, variable
-        self.definition: tuple[FunctionNode, Home, Frame | None, tuple[Any, ...], dict[str, Any]] | None = None
+        self.definition: FunctionDefinition | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.objects.call(self, args, kwargs)
@@ -114,7 +122,7 @@ class Function:
         spec, kinds = node.args, inspect.Parameter
         positional = [*spec.posonlyargs, *spec.args]
         given = dict(zip([arg.arg for arg in positional[::-1]], defaults[::-1])) | keyword_defaults
-        groups = [
+        groups: list[tuple[Any, Any]] = [
             (spec.posonlyargs, kinds.POSITIONAL_ONLY),
             (spec.args, kinds.POSITIONAL_OR_KEYWORD),
             ([spec.vararg], kinds.VAR_POSITIONAL),

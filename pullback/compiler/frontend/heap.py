@@ -31,10 +31,10 @@ class Place(NamedTuple):
         return self.holder[self.key] if isinstance(self.holder, list) else self.holder.get(self.key, MISSING)
 
     def set(self, value: Any) -> None:
-        if self.is_attribute:
-            object.__delattr__(self.holder, self.key) if value is MISSING else object.__setattr__(
-                self.holder, self.key, value
-            )
+        if self.is_attribute and value is MISSING:
+            object.__delattr__(self.holder, self.key)
+        elif self.is_attribute:
+            object.__setattr__(self.holder, self.key, value)
         elif value is MISSING:
             self.holder.pop(self.key, None)
         else:

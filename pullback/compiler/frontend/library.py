@@ -6,7 +6,6 @@ import bisect
 import copy
 import functools
 import heapq
-import inspect
 import itertools
 import logging
 import operator
@@ -17,13 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from ...closures.calls import CONTEXT_MANAGER
+from ...closures.calls import CONTEXT_MANAGER, TAKE_A_FUNCTION, CacheWrapper
 from ...errors import NotDifferentiableError, name_of
-from ...rules.op import Op, Tracer, Wrapper, operand
+from ...rules.op import Op, Tracer, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
 from ...values.trees import leaves_of, structure_of
-from ..ir import ALIAS, OBJECT, CannotStage, Type, type_of
+from ..calls import RandomGenerator, map_parts, mapped
+from ..ir import ALIAS, PYTHON_OBJECT, CannotStage, type_of
 from ..staged import Staged, StagedArray
 from ..staging import NUMERIC
 from .builtins_ import Builtins
@@ -32,23 +32,11 @@ from .effects import Deferred
 from .functions import Function
 from .heap import MISSING
 from .objects import Objects, is_staged
-from .outside import BoundOutside, CacheWrapper, Sink
-from .outsiders import Foreign, Outsider
+from .outsiders import BoundOutside, Foreign, Outsider, Sink
+from .purity import is_impure_numerical, is_pure_function, is_pure_method, module_of
 from .sequences import StagedList, Turns, turns_of
 from .solvers import SolverCall, is_callback
 
-_PURE_BUILTINS = frozenset(
-    "abs bool callable chr complex dict divmod enumerate filter float frozenset hash int isinstance issubclass iter "
-    "list map next object ord pow range reversed round set slice sorted str repr format tuple zip staticmethod "
-    "classmethod property".split()
-)
-_PURE_MODULES = frozenset(
-    {"math", "cmath", "itertools", "collections", "pullback", "copy", "typing", "types", "re", "fractions"}
-)
-_PURE_ELSEWHERE = frozenset(
-    "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest "
-    "cache lru_cache decorating_function".split()
-)
 _CHANGE_A_LIST: tuple[Any, ...] = (
     heapq.heapify,
     heapq.heappush,
@@ -56,47 +44,8 @@ _CHANGE_A_LIST: tuple[Any, ...] = (
     bisect.insort_left,
     bisect.insort_right,
 )
-_IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
-_SAMPLERS = ("scipy.stats._qmc", "scipy.stats._sampling", "scipy.stats._unuran")
-_RANDOMNESS = frozenset({"rng", "seed", "random_state"})
-_TAKE_A_FUNCTION: tuple[Any, ...] = (
-    map,
-    filter,
-    functools.reduce,
-    itertools.starmap,
-    itertools.takewhile,
-    itertools.dropwhile,
-)
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
-_READ_THE_CLOCK = frozenset("now utcnow today astimezone timestamp fromtimestamp".split())  # or the local zone
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
-_Random = np.random.Generator | np.random.RandomState
-
-
-def _module_of(function: Any) -> str:
-    return str(getattr(function, "__module__", None) or ("numpy" if isinstance(function, np.ufunc) else ""))
-
-
-def _is_impure(function: Any, definition: Definition | None, args: Any, kwargs: dict[str, Any]) -> bool:
-    name, module = getattr(function, "__name__", ""), _module_of(function)
-    if isinstance(getattr(function, "__self__", None), _Random):
-        return False  # a generator made inside the function
-    if module.startswith("numpy.random"):
-        return all(seed is None for seed in (*args, *kwargs.values()))
-    if module == "numpy" and any(type(arg) is str and arg.lower() in ("now", "today") for arg in args):
-        return True
-    if module.startswith(_SAMPLERS):
-        return True
-    if module.startswith("scipy") and inspect.isroutine(function):
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        if name == "rvs":
-            return type(kwargs.get("random_state")) is not int
-        return (
-            module.startswith("scipy.io")
-            or not _RANDOMNESS.isdisjoint(code.co_varnames if code else ())
-            and not (definition and is_staged(args))  # a definition takes no keyword that asks for resampling
-        )
-    return definition is None and name.startswith(_IMPURE_NUMPY) and name not in ("setdiff1d", "setxor1d")
 
 
 class Library:
@@ -108,7 +57,7 @@ class Library:
         self.trace.draw = self.draw
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if (result := self.objects.call_on_data(function, args, kwargs)) is not NotImplemented:
+        if (result := self.objects.data.call(function, args, kwargs)) is not NotImplemented:
             return result
         if type(function) is BoundOutside:
             if not isinstance(function.owner, Outsider):
@@ -149,10 +98,8 @@ class Library:
         owner = getattr(function, "__self__", None)
         if owner is not None and not isinstance(owner, ModuleType | type):
             return self._method(function, owner, args, kwargs)
-        module, name = (
-            _module_of(function if owner is None or isinstance(owner, ModuleType) else owner),
-            getattr(function, "__name__", ""),
-        )
+        module = module_of(function if owner is None or isinstance(owner, ModuleType) else owner)
+        name = getattr(function, "__name__", "")
         library, definition = module.partition(".")[0], definition_of(function)
         if function in (str, repr, format) and is_staged(args):
             return self.effects.text(function, *args)
@@ -161,16 +108,7 @@ class Library:
         if function in _CHANGE_A_LIST and type(args[0]) is list:
             self.objects.require_changeable(args[0], f"A list is changed by {name}")
             return self.objects.current(self._natively(function, args, kwargs))
-        is_pure = (
-            library in _PURE_MODULES
-            or (library == "datetime" and name not in _READ_THE_CLOCK)
-            or (library == "builtins" and (name in _PURE_BUILTINS or isinstance(owner, type)))
-        )
-        if not (
-            is_pure
-            or library in ("functools", "_functools", "dataclasses", "operator", "heapq")
-            and name in _PURE_ELSEWHERE
-        ):
+        if not is_pure_function(library, name, owner):
             raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
         return self._natively(function, args, kwargs)
 
@@ -186,12 +124,10 @@ class Library:
                 raise CannotStage(f"An argument of {name_of(function)} cannot be handed to it by compiled code.")
             if type(value) in (float, np.float64):
                 return self.trace.wrap(builder.append(ALIAS, [value], kinds=[type_of(value)])[0])
-            return type(value)(map(real, value)) if type(value) in (list, tuple) else value
+            return value
 
-        args, kwargs = (
-            real(args),
-            {name: real(value) if type(value) is not float else value for name, value in kwargs.items()},
-        )
+        args = mapped(real, args)
+        kwargs = {name: value if type(value) is float else mapped(real, value) for name, value in kwargs.items()}
         self.effects.shared.note(getattr(definition_of(function), "body", function), *args, *kwargs.values())
         if not any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(args, NUMERIC), args)):
             raise CannotStage(f"{name_of(function)} is called with no number or array.")
@@ -201,11 +137,11 @@ class Library:
         for arg in args:
             self.heap.consume(arg)
             self.context.watch.over_constructor(arg)
-            if _module_of(function) in ("itertools", "builtins") and self.objects.special(arg, "__iter__"):
+            if module_of(function) in ("itertools", "builtins") and self.objects.special(arg, "__iter__"):
                 raise CannotStage(f"A {type(arg).__name__} is iterated over in a way that cannot be compiled.")
         if function is itertools.accumulate:
             args = (args[0], self.trace.reach(args[1] if args[1:] else kwargs.pop("func", operator.add)))
-        if function in _TAKE_A_FUNCTION and args[0] is not None:
+        if function in TAKE_A_FUNCTION and args[0] is not None:
             args = (self.trace.reach(args[0]), *args[1:])
         if kwargs.get("key") is not None:
             kwargs = {**kwargs, "key": self.trace.reach(kwargs["key"])}
@@ -230,14 +166,14 @@ class Library:
         kwargs: dict[str, Any],
         owner: tuple[Any, ...] = (),
     ) -> Any:
-        module = _module_of(function)
-        args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+        module = module_of(function)
+        args, kwargs = self._deep(args), map_parts(self._deep, kwargs)
         has_callback = any(map(is_callback, (*args, *kwargs.values())))
         is_solver = definition and definition.always and module.startswith(("scipy.integrate", "scipy.optimize"))
         has_callback = has_callback or bool(is_solver and is_staged((args, kwargs)))  # it may be a library's function
         if definition and is_solver and has_callback and self.trace.make_runner:
             return SolverCall(self.objects, definition, args, kwargs).result()
-        if _is_impure(function, definition, args, kwargs):
+        if is_impure_numerical(function, definition, args, kwargs):
             raise CannotStage(f"{name_of(function)} has side effects, or depends on more than its arguments.")
         if has_callback and (definition is None or module.startswith("scipy")) and function is not np.vectorize:
             raise CannotStage(f"{name_of(function)} calls a function back, which cannot be compiled.")
@@ -251,15 +187,8 @@ class Library:
         ):
             return result
         if isinstance(getattr(function, "__self__", function), np.ufunc):
-            return self.objects.adopted(
-                function(
-                    *(
-                        operand(x) if type(x) is list or (type(x) is tuple and function.__name__ != "at") else x
-                        for x in args
-                    ),
-                    **kwargs,
-                )
-            )
+            sequences = (list,) if function.__name__ == "at" else (list, tuple)  # for `at`, a tuple is an index
+            return self.objects.adopted(function(*(operand(x) if type(x) in sequences else x for x in args), **kwargs))
         if definition is not None:
             try:
                 return self.objects.adopted(definition(*owner, *args, **kwargs))
@@ -298,7 +227,7 @@ class Library:
             return self._container_method(method, owner, args, kwargs)
         if isinstance(owner, logging.Logger) and name in _LOG_METHODS:
             return self.effects.show(name, method, *args, **kwargs)
-        if isinstance(owner, _Random):
+        if isinstance(owner, RandomGenerator):
             return self._random(owner, name, args, kwargs)
         if isinstance(owner, str) and is_staged((args, kwargs)):
             return self.effects.text(method, *args, **kwargs)
@@ -309,14 +238,7 @@ class Library:
             return self._numerical(method, definition, args, kwargs, (owner,))
         if library in ("numpy", "scipy"):
             return self._numerical(method, method_definition(owner, name), args, kwargs, (owner,))
-        if not (
-            isinstance(owner, str | tuple | int | float | complex | Wrapper | range)
-            or library == "pullback"
-            or name == "__init__"
-            or library in ("re", "fractions")
-            or library == "datetime"
-            and name not in _READ_THE_CLOCK
-        ):
+        if not is_pure_method(library, name, owner):
             raise CannotStage(f"The method {name} of a {type(owner).__name__} may have side effects.")
         return self._natively(method, args, kwargs)
 
@@ -332,7 +254,7 @@ class Library:
             return self._numerical(getattr(rng, name), definition, args, kwargs, (rng,))
         if definition is None or is_known and name != "shuffle":
             return self.draw(rng, name, args, kwargs)
-        args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+        args, kwargs = self._deep(args), map_parts(self._deep, kwargs)
         return self.objects.adopted(definition(rng, *args, **kwargs))
 
     def draw(self, rng: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -350,7 +272,7 @@ class Library:
         if id(rng) not in self.generators:
             start = Op("draw", functools.partial(copy.deepcopy, copy.deepcopy(rng)), "closure", role="draw")
             depth = next((region.depth - 1 for region in self.heap.younger_regions(rng)), None)
-            (handle,) = self.trace.builder.append(start, kinds=[Type((), OBJECT, True)], depth=depth)
+            (handle,) = self.trace.builder.append(start, kinds=[PYTHON_OBJECT], depth=depth)
             self.generators[id(rng)] = self.trace.wrap(handle)
         return self.generators[id(rng)]
 
@@ -374,11 +296,11 @@ class Library:
         return objects.current(self._natively(method, args, kwargs))
 
     def _outside_method(self, owner: Outsider, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if isinstance(owner._real, _Random):
+        if isinstance(owner._real, RandomGenerator):
             return self._random(owner._real, name, args, kwargs)
         if type(owner) is Foreign:
             if definition := method_definition(owner._real, name):
-                args, kwargs = self._deep(args), {key: self._deep(value) for key, value in kwargs.items()}
+                args, kwargs = self._deep(args), map_parts(self._deep, kwargs)
                 return self.objects.adopted(definition(owner, *args, **kwargs))
             return owner._call(name, *args, **kwargs)
         if (

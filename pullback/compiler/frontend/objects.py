@@ -1,38 +1,32 @@
-"""Python's object protocols under staging: attributes, items, operators, truth and iteration."""
+"""Python's object protocols under staging: variables, items, operators, truth and iteration."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-import logging
 import operator
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
-from enum import Enum
-from types import FunctionType, MethodType, ModuleType
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
-from ...syntax.constructors import has_plain_setattr
-from ...syntax.loader import is_opaque, source_of
+from ...syntax.loader import source_of
 from ..calls import mapped
 from ..ir import CannotStage
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
+from .attributes import Attributes
 from .context import Context
 from .data_objects import DataObjects, is_sparse_matrix
 from .effects import Deferred, Effects
-from .functions import Function, Generator, Home
+from .functions import Function, FunctionDefinition, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
-from .outside import BoundOutside, Module, Namespace, Outside
-from .outsiders import Foreign, Outsider, Records
+from .outside import Outside
+from .outsiders import ATTRIBUTES, Namespace, Outsider
 from .sequences import StagedList, Turns, is_mixed_numbers, is_table, table_of
-from .tables import Table
 
-ATTRIBUTES = "{}.{}"
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 def is_staged(value: Any) -> bool:
@@ -56,15 +50,13 @@ class Objects:
             context, roots, lambda real, name: Function(self, real.__name__, real, name), self.data.root
         )
         self.effects = Effects(context, self.outside)
+        self.attributes = attributes = Attributes(self)
+        self.attribute, self.set_attribute, self.special = attributes.get, attributes.set, attributes.special
 
     def call(self, function: Any, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None) -> Any:
         raise NotImplementedError
 
-    def call_on_data(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A library call that involves a table or a sparse matrix; NotImplemented for any other."""
-        return self.data.call(function, args, kwargs)
-
-    def definition_of(self, function: Function) -> Any:
+    def definition_of(self, function: Function) -> FunctionDefinition:
         if function.definition is None:
             real, name, outside = function.real, function._name, self.outside
             source = source_of(real.__code__, real.__globals__)
@@ -79,7 +71,7 @@ class Objects:
             home = Home(real.__code__.co_filename, source.owner, outside.namespace(f"{name}.__globals__"), cells)
             defaults = outside.load(f"{name}.__defaults__") if real.__defaults__ else ()
             keywords = outside.load(f"{name}.__kwdefaults__") if real.__kwdefaults__ else {}
-            function.definition = source.node, home, None, defaults, keywords
+            function.definition = FunctionDefinition(source.node, home, None, defaults, keywords)
         return function.definition
 
     def current(self, value: Any) -> Any:
@@ -136,133 +128,6 @@ class Objects:
         if name := self.outside.origins.get(id(holder)):
             self.effects.write(holder, name, place, value)
         return None
-
-    def _class_attribute(self, kind: type, name: str, after: type | None = None) -> Any:
-        """An attribute of the user's class, as it stands in the class and unbound."""
-        order = kind.__mro__ if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
-        owner, outside = next((base for base in order if name in vars(base)), None), self.outside
-        for base in order[: None if owner is None else order.index(owner)]:
-            if not is_opaque(base.__module__):
-                if name in (space := outside.namespace(outside.constant(base), ATTRIBUTES))._written:
-                    return space._get(name)
-                outside.require(f"{name!r} not in {outside.constant(base)}.__dict__")
-        if owner is None or is_opaque(owner.__module__) and not hasattr(owner, "__pullback_differentiable__"):
-            return MISSING
-        held = vars(owner)[name]
-        if isinstance(held, property | staticmethod | classmethod | functools.cached_property):
-            place = f"static_attribute({outside.constant(kind if after is None else owner)}, {name!r})"
-            if isinstance(held, functools.cached_property):
-                return functools.cached_property(outside.load(f"{place}.func"))
-            if isinstance(held, property):
-                return property(
-                    *(
-                        part and outside.load(f"{place}.{role}")
-                        for part, role in ((held.fget, "fget"), (held.fset, "fset"))
-                    )
-                )
-            return type(held)(outside.load(f"{place}.__func__"))
-        if (
-            inspect.ismemberdescriptor(held)
-            or type(held).__name__ == "_tuplegetter"
-            or name in ("__dict__", "__class__")
-        ):
-            return MISSING
-        if type(held) is FunctionType and held.__code__.co_filename.startswith("<string"):  # made by dataclasses
-            return MISSING
-        return outside.namespace(outside.constant(owner), ATTRIBUTES)._get(name)
-
-    def _bound(self, held: Any, instance: Any, kind: type) -> Any:
-        if type(held) is property:
-            return held if instance is None else self.call(held.fget, [instance])
-        if isinstance(held, Outsider):
-            return held
-        return held.__get__(instance, kind) if hasattr(type(held), "__get__") else held
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Staged):
-            return getattr(owner, name)
-        if type(owner) is Module:
-            found = owner._namespace._get(name)
-        elif type(owner) is Function and owner._name and name not in ("__name__", "__qualname__", "__call__"):
-            found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
-        elif handler := self.data.handler(owner):
-            found = handler.attribute(owner, name)
-        elif type(owner) is Records or type(owner) is Foreign and not callable(getattr(type(owner._real), name, None)):
-            found = getattr(owner, name)
-        elif isinstance(owner, Outsider):
-            found = BoundOutside(owner, name) if callable(getattr(owner._real, name, None)) else owner._refuse()
-        elif type(owner) is super:
-            instance, kind = owner.__self__, owner.__self_class__  # type: ignore[attr-defined]
-            held = self._class_attribute(kind, name, owner.__thisclass__)  # type: ignore[attr-defined]
-            found = getattr(owner, name) if held is MISSING else self._bound(held, instance, kind)
-        elif isinstance(owner, type) and not is_opaque(owner.__module__):
-            held = self._class_attribute(owner, name)
-            found = getattr(owner, name) if held is MISSING else self._bound(held, None, owner)
-        elif isinstance(owner, ModuleType):
-            found = self._library_attribute(owner, name)
-        elif isinstance(owner, Enum | logging.Logger) and (name == "value" or name in vars(owner)):
-            found = self.outside.load(f"{self.outside.constant(owner)}.{name}")  # these objects are not mirrored
-        elif is_users(owner):
-            found = self._instance_attribute(owner, name)
-        else:
-            found = getattr(owner, name)
-        if found is MISSING:
-            raise AttributeError(name)
-        return self.current(found)
-
-    def _library_attribute(self, module: ModuleType, name: str) -> Any:
-        """A library's code is taken to stay as it is, but not its data, such as `os.environ` or `sys.stdout`."""
-        found, outside = getattr(module, name), self.outside
-        if callable(found) or isinstance(found, ModuleType) or module.__name__ in ("numpy", "math", "cmath"):
-            return found
-        place = f"{outside.constant(module)}.{name}"
-        if isinstance(found, Mapping | list):
-            raise CannotStage(f"{module.__name__}.{name} may change between calls.")
-        if hasattr(found, "flush"):
-            return outside.load(place)
-        outside.require(f"{place} is {outside.constant(found)}")
-        return found
-
-    def _instance_attribute(self, owner: Any, name: str) -> Any:
-        kind = type(owner)
-        if name == "__dict__" and id(owner) in self.outside.origins:
-            self.heap.frozen[id(vars(owner))] = vars(owner), None  # a write to it would not reach the real object
-        is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)
-        held = MISSING if is_own else self._class_attribute(kind, name)
-        if type(held) is functools.cached_property:
-            self.heap.write(Place(vars(owner), name), value := self.call(held.func, [owner]))
-            return value
-        if held is not MISSING:
-            return self._bound(held, owner, kind)
-        try:
-            return object.__getattribute__(owner, name)
-        except AttributeError:
-            fallback = self.special(owner, "__getattr__")
-            return MISSING if fallback is None else self.call(fallback, [name])
-
-    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        if type(owner) is Module:
-            return self.write(owner._namespace, name, value)
-        if isinstance(owner, type) or (type(owner) is Function and owner._name):
-            holder = self.outside.constant(owner) if isinstance(owner, type) else str(owner._name)
-            return self.write(self.outside.namespace(holder, ATTRIBUTES), name, value)
-        if isinstance(owner, Staged):
-            return self.set_item(owner.flat, slice(None), value) if name == "flat" else setattr(owner, name, value)
-        if handler := self.data.handler(owner):
-            return handler.set_attribute(owner, name, value)  # type: ignore[no-any-return]
-        if isinstance(owner, Outsider) or not has_plain_setattr(owner):
-            raise CannotStage(f"An attribute of a {type(getattr(owner, '_real', owner)).__name__} is set.")
-        if isinstance(getattr(type(owner), name, None), property):
-            self.call(self._class_attribute(type(owner), name).fset, [owner, value])
-            return None
-        return self.write(owner, name, value, True)
-
-    def special(self, value: Any, name: str) -> Any:
-        """A special method that the user's class or a table has, bound."""
-        if type(value) is Table:
-            return BoundOutside(value, name) if hasattr(type(value._real), name) else None
-        held = self._class_attribute(type(value), name) if is_users(value) else MISSING
-        return None if held is MISSING else MethodType(held, value)
 
     def item(self, container: Any, index: Any) -> Any:
         if method := self.special(container, "__getitem__"):
@@ -402,9 +267,6 @@ class Objects:
             raise CannotStage(f"A {type(iterable).__name__} is iterated over in a way that cannot be compiled.")
         self.heap.consume(iterable)
         return (self.current(self.heap.born(item) if type(item) is tuple else item) for item in iterable)
-
-
-_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 def _special_methods(name: str, a: Any, b: Any, in_place: bool) -> list[tuple[Any, Any, str]]:

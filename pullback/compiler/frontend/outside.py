@@ -1,7 +1,7 @@
 """Values from outside the call: arguments, globals, closures, attributes.
 
 Data becomes an input, read anew at each call. Everything else is mirrored and folded in, and a line of the
-guard, a generated Python function, checks that it is still the same.
+guard checks that it is still the same.
 """
 
 from __future__ import annotations
@@ -14,30 +14,30 @@ import logging
 import re
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ...closures.traced import Traced, plain
+from ...closures.calls import CacheWrapper
+from ...closures.traced import Traced
 from ...rules.op import NUMBERS
 from ...rules.table import DEFINITIONS, definition_of
 from ...syntax.loader import is_opaque
-from ..ir import INT, OBJECT, CannotStage, Type, Var, type_of
+from ..ir import PYTHON_INT, CannotStage, Type, Var, type_of
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
 from .context import Context
-from .heap import MISSING, Variables, is_users
-from .outsiders import Foreign, Outsider, Records
+from .guard import Guard
+from .heap import is_users
+from .outsiders import BoundOutside, Foreign, Module, Namespace, Outsider, Records, Sink
 from .sequences import StagedList
 
 LONG_LIST = 32  # a longer list of numbers is one input, not one for each
-MAX_VALUES = 20_000
 VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than this is read at run time
 Mirroring = Callable[[Any, str], Any]  # from an object and the guard's variable for it, its stand-in
-CacheWrapper = type(functools.lru_cache(lambda: None))
 # Their objects are plain Python, and the rules of their methods read only the attributes.
 _MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.stats._distn_infrastructure")
 _SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
@@ -51,106 +51,25 @@ def _is_plain_key(key: Any) -> bool:
     return isinstance(key, type | Enum) or not (is_users(key) or type(key) in (FunctionType, MethodType))
 
 
-class Namespace(Outsider):
-    """Variables outside, each fetched when it is first read."""
-
-    def __init__(self, real: Any, name: str, pattern: str, outside: Outside) -> None:
-        super().__init__(real, name)
-        self._pattern, self._outside = pattern, outside
-        self._values = Variables()
-        self._fetched: dict[str, Any] = {}
-        self._written: set[str] = set()
-
-    def _get(self, key: str) -> Any:
-        if key not in self._fetched:
-            outside, real = self._outside, self._real
-            is_there = key in real if type(real) is dict else hasattr(real, key)
-            if not is_there:
-                outside.require(
-                    f"{key!r} not in {self._name}" if type(real) is dict else f"not hasattr({self._name}, {key!r})"
-                )
-            self._fetched[key] = outside.load(self._pattern.format(self._name, key)) if is_there else MISSING
-            if is_there:
-                self._values[key] = self._fetched[key]
-        return self._values.get(key, MISSING)
-
-
-class Outside:
+class Outside(Guard):
     def __init__(self, context: Context, roots: dict[str, Any], as_function: Mirroring, as_data: Mirroring) -> None:
-        self.context, self.trace, self.as_function, self.as_data = context, context.trace, as_function, as_data
-        self.space: dict[str, Any] = {"np": np, "plain": plain, "static_attribute": inspect.getattr_static}
-        self.values = dict(roots)  # of the guard's variables, in this call
-        self.paths = {name: name for name in roots}
-        self.lines: list[str] = []
-        self.required: set[str] = set()
-        self.inputs: dict[Var, str] = {}
+        super().__init__(context.trace, roots)
+        self.context, self.as_function, self.as_data = context, as_function, as_data
         self.loaded: dict[str, Any] = {}
         self.seen: dict[int, tuple[str, Any]] = {}  # by the id of the real object
         self.origins: dict[int, str] = {}  # by the id of the mirror
         self.arrays: list[tuple[str, StagedArray]] = []
         self.extents: dict[int, tuple[str, Var]] = {}
-        self.cells: dict[str, str] = {}  # the names of free variables, by their paths
         self.outlived: set[Var] = set()
         self.leafwise = False  # whether long lists are mirrored item by item, as differentiated ones must be
-
-    def constant(self, value: Any) -> str:
-        name = f"k{id(value):x}"
-        self.space[name], self.paths[name] = value, getattr(value, "__qualname__", name)
-        return name
-
-    def require(self, condition: str) -> None:
-        if condition not in self.required:
-            self.required.add(condition)
-            self.lines.append(f"if not ({condition}): return MISS")
-
-    def demand(self, condition: str, otherwise: str) -> None:
-        """Require what may not hold even in this call."""
-        if not eval(condition, self.space, self.values):
-            raise CannotStage(otherwise)
-        self.require(condition)
-
-    def bind(self, expression: str, path: str | None = None) -> str:
-        if expression in self.values:
-            return expression
-        if len(self.values) > MAX_VALUES:
-            raise CannotStage(f"The function can reach more than {MAX_VALUES:,} separate Python values.")
-        name = f"v{len(self.values)}"
-        self.values[name] = eval(expression, self.space, self.values)
-        self.paths[name] = path or self.path_of(expression)
-        self.lines.append(f"{name} = {expression}")
-        return name
-
-    def path_of(self, expression: str) -> str:
-        name_or_string = r"""\b[vk][0-9a-f]+\b|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""  # a key may look like a name
-        return re.sub(name_or_string, lambda match: self.paths.get(match[0], match[0]), expression)
-
-    def readable(self, paths: Iterable[str]) -> Iterator[str]:
-        """With the variable's name in place of the path to a closure's cell."""
-        return (re.sub(r".*\.cell_contents", lambda cell: self.cells.get(cell[0], cell[0]), path) for path in paths)
-
-    def input(self, expression: str, kind: Type, example: Any) -> Var:
-        var = Var(kind)
-        self.inputs[var], self.trace.examples.inputs[var] = expression, example
-        return var
-
-    def object_input(self, name: str) -> Var:
-        known = (var for var, expression in self.inputs.items() if expression == name and var.dtype == OBJECT)
-        var = next(known, None) or self.input(name, Type((), OBJECT, True), eval(name, self.space, self.values))
-        var.name = var.name or (re.findall(r"[A-Za-z]\w*", self.path_of(name)) or ["object"])[-1]
-        return var
 
     def load(self, expression: str) -> Any:
         if expression not in self.loaded:
             name = self.bind(expression)
-            self.loaded[expression] = self._mirror(self.values[name], name)
-            words = re.findall(r"[A-Za-z]\w*", expression)
-            if (
-                isinstance(self.loaded[expression], Staged)
-                and type(var := self.loaded[expression]._read()) is Var
-                and len(words) > 1
-                and "__" not in words[-1]
-            ):
-                var.name = var.name or words[-1]
+            mirrored = self.loaded[expression] = self._mirror(self.values[name], name)
+            *holders, word = re.findall(r"[A-Za-z]\w*", expression)
+            if isinstance(mirrored, Staged) and holders and "__" not in word and type(var := mirrored._read()) is Var:
+                var.name = var.name or word
         return self.loaded[expression]
 
     def _mirror(self, value: Any, name: str) -> Any:
@@ -256,7 +175,7 @@ class Outside:
             self.require(f"{expression} == {self.extents[extent][0]}")
         else:
             self.require(f"{expression} > 1")
-            var = self.input(expression, Type((), INT, True), extent)
+            var = self.input(expression, PYTHON_INT, extent)
             var.bounds, var.name, self.extents[extent] = (2, None), "n", (expression, var)
         return self.extents[extent][1]
 
@@ -271,12 +190,7 @@ class Outside:
         if kind is FunctionType and not is_opaque(value.__globals__.get("__name__")) and value not in DEFINITIONS:
             self.require(f"{name}.__code__ is {self.constant(weakref.ref(value.__code__))}()")
             return self.as_function(value, name)
-        if (
-            kind is MethodType
-            and not is_opaque(type(value.__self__).__module__)
-            or kind is MethodType
-            and isinstance(value.__self__, type)
-        ):
+        if kind is MethodType and (is_users(value.__self__) or isinstance(value.__self__, type)):
             return MethodType(self.load(f"{name}.__func__"), self.load(f"{name}.__self__"))
         if kind is functools.partial:
             self.require(f"type({name}) is {self.constant(kind)}")
@@ -389,23 +303,3 @@ class Outside:
                 self.require(f"{name} is {first}")
             self.loaded[key] = found
         return self.loaded[key]  # type: ignore[no-any-return]
-
-
-class Sink(Outsider):
-    """A list outside that the function appends to."""
-
-
-class Module(Outsider):
-    def __init__(self, real: Any, name: str, namespace: Namespace) -> None:
-        super().__init__(real, name)
-        self._namespace = namespace
-
-
-class BoundOutside:
-    """A library method that is bound to an object from outside, such as `history.append`."""
-
-    def __init__(self, owner: Any, name: str) -> None:
-        self.owner, self.name = owner, name
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise CannotStage(f"The method {self.name} of an outside object is handed to a library.")

@@ -11,10 +11,12 @@ import numpy as np
 
 from ..ir import CannotStage
 from ..staged import Staged
+from .heap import MISSING, Variables
 
 if TYPE_CHECKING:
     from .outside import Outside
 
+ATTRIBUTES = "{}.{}"  # the pattern of a Namespace that is not a dict
 _LIBRARIES = (
     "numpy.polynomial",
     "scipy.interpolate",
@@ -109,3 +111,47 @@ class Records(Outsider):
             return self._shape() if name == "shape" else (*self._shape(), 1)[0]
         is_field = type(self._real) is np.recarray and not hasattr(np.recarray, name) and name in self._real.dtype.names
         return self._field(name) if is_field else super().__getattr__(name)
+
+
+class Namespace(Outsider):
+    """Variables outside, each fetched when it is first read."""
+
+    def __init__(self, real: Any, name: str, pattern: str, outside: Outside) -> None:
+        super().__init__(real, name)
+        self._pattern, self._outside = pattern, outside
+        self._values = Variables()
+        self._fetched: dict[str, Any] = {}
+        self._written: set[str] = set()
+
+    def _get(self, key: str) -> Any:
+        if key not in self._fetched:
+            outside, real = self._outside, self._real
+            is_there = key in real if type(real) is dict else hasattr(real, key)
+            if not is_there:
+                outside.require(
+                    f"{key!r} not in {self._name}" if type(real) is dict else f"not hasattr({self._name}, {key!r})"
+                )
+            self._fetched[key] = outside.load(self._pattern.format(self._name, key)) if is_there else MISSING
+            if is_there:
+                self._values[key] = self._fetched[key]
+        return self._values.get(key, MISSING)
+
+
+class Sink(Outsider):
+    """A list outside that the function appends to."""
+
+
+class Module(Outsider):
+    def __init__(self, real: Any, name: str, namespace: Namespace) -> None:
+        super().__init__(real, name)
+        self._namespace = namespace
+
+
+class BoundOutside:
+    """A library method that is bound to an object from outside, such as `history.append`."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise CannotStage(f"The method {self.name} of an outside object is handed to a library.")

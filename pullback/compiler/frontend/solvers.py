@@ -36,7 +36,6 @@ from .heap import is_users
 from .objects import Objects
 
 MAX_SIGNATURES = 8
-_HANDLE = Type((), ir.OBJECT, True)
 _REAL = np.dtype(float)
 _UNPACKS = {"unpacks": True}
 
@@ -248,7 +247,7 @@ class SolverCall:
             tuple(None if is_dynamic(f"{self.site} {i} {axis}", n) else n for axis, n in enumerate(shape_of(part)))
             for i, part in enumerate(parts)
         ]
-        kinds = [_HANDLE, *[type_of(0)] * sum(shape.count(None) for shape in solve.shapes)]
+        kinds = [ir.PYTHON_OBJECT, *[type_of(0)] * sum(shape.count(None) for shape in solve.shapes)]
         solving = Op(self.name, solve.solution, "discrete")
         handle, *extents = builder.emit_opaque(solving, self.leaves, _UNPACKS, kinds)
         builder.append(ir.KEEP, (handle,))  # it checks the shapes, on which the Jacobian relies too

@@ -26,12 +26,13 @@ from ..staged import Staged, StagedArray, StagedScalar
 from ..staging import NUMERIC
 from .effects import Deferred
 from .objects import is_staged
-from .outside import BoundOutside
+from .outsiders import BoundOutside
 from .sequences import StagedList
 from .table_data import (
     CALLBACKS,
     CONTAINERS,
     COPIES_ON_WRITE,
+    FROZEN,
     Method,
     TableData,
     has_numbers,
@@ -338,7 +339,7 @@ class Tables(TableData):
 
         def closed(value: Any) -> Any:
             if type(value) is Column:
-                return self.trace.arrays.freeze(self.trace.hold(value.data.copy()), "A column of a table is changed.")
+                return self.trace.arrays.freeze(self.trace.hold(value.data.copy()), FROZEN)
             if isinstance(value, Generator | zip | map):
                 return self.heap.born(iter(self._closed([*value])))
             is_table = is_from_pandas(value) or is_opaque_array(value)

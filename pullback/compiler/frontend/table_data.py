@@ -27,7 +27,7 @@ from .tables import Source, Table, is_from_pandas, tables_in
 CONTAINERS = (*LABELLED, pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)  # these hold their own contents
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # so that a change to one table reaches no other
 CALLBACKS = (Function, functools.partial, MethodType)
-_FROZEN = "A column of a table is changed."
+FROZEN = "A column of a table is changed."
 
 
 def is_opaque_array(value: Any) -> bool:
@@ -161,7 +161,7 @@ class TableData:
         """In containers of its own, so that no change reaches what a step keeps."""
 
         def detached(value: Any) -> Any:
-            return value[:] if type(value) is StagedList else self.trace.arrays.freeze(value, _FROZEN)
+            return value[:] if type(value) is StagedList else self.trace.arrays.freeze(value, FROZEN)
 
         return self.heap.born(mapped(detached, self.outside.load(expression)), deeply=True)
 
@@ -203,7 +203,7 @@ class TableData:
         """What NumPy makes of a table. Its labels play no part."""
         real, source = table._real, table._source
         if not table._is_data:
-            return self.trace.arrays.freeze(self.trace.hold(operand(array_of(real)).copy()), _FROZEN)
+            return self.trace.arrays.freeze(self.trace.hold(operand(array_of(real)).copy()), FROZEN)
         if source is None or not has_numbers(real):
             numbers = self.computed(np.asarray, table)
         else:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from ...syntax.loader import is_opaque
+from ...syntax.loader import is_generated, is_opaque
 from ..ir import CannotStage
 
 _EVALUATED_OR_HARMLESS = frozenset({"__init__", "__post_init__", "__del__", "__init_subclass__"})
@@ -59,7 +59,7 @@ class Watch:
     def _add(self, methods: Iterable[Any]) -> None:
         for method in methods:
             is_users = type(method) is FunctionType and not is_opaque(method.__globals__.get("__name__"))
-            if is_users and not method.__code__.co_filename.startswith("<string"):
+            if is_users and not is_generated(method.__code__):
                 self.codes.add(method.__code__)
                 sys.setprofile(self._notice)
 
@@ -73,21 +73,20 @@ class Watch:
             self.failure = CannotStage(f"{name} is called by Python or a library, where it cannot be compiled.")
             raise self.failure
 
-    @staticmethod
-    def _is_inside_users_code(frame: FrameType) -> bool:
+    def _is_inside_users_code(self, frame: FrameType) -> bool:
         """Such as a primitive, which runs as it is at every call."""
         caller = frame.f_back
-        while caller is not None and caller.f_globals.get("__name__") != "pullback.compiler.staged_call":
-            is_generated = caller.f_code.co_filename.startswith("<string")
-            if not is_generated and not is_opaque(caller.f_globals.get("__name__")):
+        while caller is not None and caller is not self.entered_in:
+            if not is_generated(caller.f_code) and not is_opaque(caller.f_globals.get("__name__")):
                 return True
             caller = caller.f_back
         return False
 
     def __enter__(self) -> None:
-        pass
+        self.entered_in: FrameType | None = sys._getframe(1)
 
     def __exit__(self, *raised: object) -> None:
+        self.entered_in = None
         if self.codes:
             sys.setprofile(self.earlier if callable(self.earlier) else None)
             if self.earlier is not None and not callable(self.earlier):

@@ -6,21 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import CompileError, PullbackError, Site, message
-from ..rules import table
-from ..rules.op import current_trace
-from ..values.point import Point, Wrt
-from ..values.trees import leaves_of, structure_of, tangent_from
-from . import ir
-from .activity import active_in
-from .frontend.branches import Raised
-from .frontend.context import Context, Decisions, Restart
-from .frontend.evaluator import Evaluator
-from .frontend.outside import Outside
-from .ir import Atom, CannotStage, Program
-from .linearization import StagedLinearization, require_numbers
-from .simplify import simplified
-from .staging import NUMERIC
+from ...errors import CompileError, PullbackError, Site, message
+from ...rules import table
+from ...rules.op import current_trace
+from ...values.point import Point, Wrt
+from ...values.trees import leaves_of, structure_of, tangent_from
+from .. import ir
+from ..activity import active_in
+from ..frontend.branches import Raised
+from ..frontend.context import Context, Decisions, Restart
+from ..frontend.evaluator import Evaluator
+from ..frontend.outside import Outside
+from ..ir import Atom, CannotStage, Program
+from ..linearization import StagedLinearization, require_numbers
+from ..simplify import simplified
+from ..staging import NUMERIC
 
 MAX_ATTEMPTS = 200
 ROOTS = ("function", "args", "kwargs", "options")
@@ -123,13 +123,13 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
         later = tangent_from(linear.structure, result, iter(leaves)) if forward else point.tangent(leaves)
         outputs += map(trace.atom, leaves)
         body = builder.scopes[0].body
-        if any(instr.op is ir.EFFECT for instr in ir.walk(body[[instr.op for instr in body].index(ir.RESUME) :])):
+        if any(instr.op is ir.EFFECT for instr in ir.walk(body[ir.resume_at(body) :])):
             raise CannotStage("A hook has side effects, which a compiled pullback cannot have.")
     require_numbers(trace, leaves)
     name = getattr(function, "__name__", "f")
     program = Program([*outside.inputs], builder.scopes[0].body, outputs, name if name.isidentifier() else "f")
     program = simplified(replace(program, deferred=len(leaves) if linear else 0))
-    used = {var for instr in ir.walk(program.body) for var in instr.reads()} | set(ir.vars_in(tuple(program.outputs)))
+    used = program.reads()
     used |= set(ir.vars_in(tuple(sources))) if linear else set()
     used |= {n for var in used for n in ir.vars_in(var.shape)}
     program.inputs = [var for var in program.inputs if var in used]

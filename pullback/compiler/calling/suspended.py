@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..closures.recording import Recording
-from ..errors import NotDifferentiableError, PullbackError
-from ..rules.op import Array, Tracer, reach
-from ..values.point import Point
-from ..values.tangents import as_real, result_structure, shaped_like, zero_like
-from ..values.trees import leaves_of
-from . import ir
+from ...closures.recording import Recording
+from ...errors import NotDifferentiableError, PullbackError
+from ...rules.op import Array, Tracer, reach
+from ...values.point import Point, PullsAll
+from ...values.tangents import as_real, result_structure, shaped_like, zero_like
+from ...values.trees import leaves_of
+from .. import ir
+from ..ir import Fault, Program
+from ..printer import print_function
+from ..pruning import pruned, without
 from .entry import Runner, owning, source_runner
-from .examples import without
-from .ir import Fault, Program
-from .printer import print_function
-from .simplify import pruned
 from .staged_call import StagedCall
 
 _file_numbers = itertools.count()
@@ -28,7 +27,7 @@ _file_numbers = itertools.count()
 
 def _halves(program: Program) -> tuple[Program, Program]:
     """A program for the value, and one that computes it again on its way from the seeds to the derivative."""
-    at = next(i for i, instr in enumerate(program.body) if instr.op is ir.RESUME)
+    at = ir.resume_at(program.body)
     count = len(program.outputs) - program.deferred
     again = without(program.body[:at], {ir.EFFECT, ir.CHECK, ir.KEEP}) + program.body[at + 1 :]
     inputs = [*program.inputs, *program.body[at].outs]
@@ -92,7 +91,7 @@ _NOT_REPEATABLE = (
 )
 
 
-class Suspended:
+class Suspended(PullsAll):
     """The `Linearization` that compiled code gives. It goes one way only."""
 
     def __init__(self, point: Point, value: Any, resumption: Resumption, take_care: Callable[[], None]) -> None:
@@ -122,10 +121,6 @@ class Suspended:
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         return self._resumed(cotangents, self.outputs, self.point.leaves, "pull")
-
-    def pull_some(self, cotangents: Sequence[Array | None], positions: Sequence[int]) -> list[Array]:
-        found = self.pull(cotangents)
-        return [found[position] for position in positions]
 
     def push(self, tangents: Sequence[Array | None]) -> list[Array]:
         return self._resumed(tangents, self.point.leaves, self.outputs, "push")

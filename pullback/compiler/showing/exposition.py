@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ..rules import modes, shaping
-from ..rules.indexing import getitem
-from ..rules.op import Op
-from ..values.point import Point
-from ..values.trees import leaves_of, structure_of, tangent_from, with_leaves
-from . import ir
-from .calls import DifferentialCall, PullbackCall
-from .forward import Forward
-from .frontend.context import Decisions
-from .ir import CannotStage, Instr, Span, type_of
-from .linearization import StagedLinearization
-from .peepholes import made_by
-from .quoting import references
-from .reverse import unbroadcast
-from .simplify import needed
-from .staged_call import Request, StagedCall, stage
-from .staging import NUMERIC, Staging
+from ...rules import modes, shaping
+from ...rules.indexing import getitem
+from ...rules.op import Op
+from ...values.point import Point
+from ...values.trees import leaves_of, structure_of, tangent_from, with_leaves
+from .. import ir
+from ..calling.staged_call import Request, StagedCall, stage
+from ..calls import DifferentialCall, PullbackCall
+from ..forward import Forward
+from ..frontend.context import Decisions
+from ..ir import CannotStage, Instr, Span, type_of
+from ..linearization import StagedLinearization
+from ..peepholes import made_by
+from ..pruning import needed
+from ..quoting import references
+from ..reverse import unbroadcast
+from ..staging import NUMERIC, Staging
 from .tidying import tidied
 
 _SPREAD = Op("unbroadcast", unbroadcast, "discrete")

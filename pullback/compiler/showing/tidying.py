@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import ir
-from .builder import Builder
-from .ir import Atom, Block, Instr, Program, Var
-from .linearization import NOT_A_NUMBER
-from .simplify import Replay, pruned
+from .. import ir
+from ..builder import Builder
+from ..ir import Atom, Block, Instr, Program, Var
+from ..linearization import NOT_A_NUMBER
+from ..pruning import pruned
+from ..replay import Replay
+
+_ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.power, np.negative)
 
 
 def tidied(program: Program, repeats_itself: bool) -> Program:
     """With `repeats_itself`, what follows the RESUME makes the earlier checks again."""
-    at = next(i for i, instr in enumerate(program.body) if instr.op is ir.RESUME)
+    at = ir.resume_at(program.body)
     body = [part for i, instr in enumerate(program.body) for part in _mathematics(instr, repeats_itself and i < at)]
     replay = _Masking()
     replay.block(pruned(replace(program, body=body)).body)
@@ -45,14 +48,7 @@ def _is_numpy(atom: Atom, depth: int = 3) -> bool:
     if type(atom) is not Var or atom.shape:
         return type(atom) is Var or atom != 0
     instr = atom.instr
-    if instr is not None and ir.base_op(instr.op) in (
-        np.add,
-        np.subtract,
-        np.multiply,
-        np.divide,
-        np.power,
-        np.negative,
-    ):
+    if instr is not None and ir.base_op(instr.op) in _ARITHMETIC:
         return depth > 0 and any(_is_numpy(var, depth - 1) for var in ir.vars_in(instr.args))
     return instr is not None and isinstance(instr.op.evaluate, np.ufunc)
 

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CompileError
-from ..values.point import Point, Wrt
-from ..values.trees import leaves_of, map_leaves, structure_of, tangent_from
+from ...errors import CompileError
+from ...values.point import Point, Wrt
+from ...values.trees import leaves_of, map_leaves, structure_of, tangent_from
+from ..calling.staged_call import Request, compile_error
+from ..calls import RandomGenerator
+from ..frontend.context import Decisions
+from ..ir import CannotStage
+from ..staging import NUMERIC
 from .exposition import exposed
-from .frontend.context import Decisions
-from .ir import CannotStage
 from .listing import Form, Listing, described, named_arguments
-from .staged_call import Request, compile_error
-from .staging import NUMERIC
 
 
 @dataclass(frozen=True)
@@ -153,4 +154,4 @@ def _separate(leaf: Any) -> Any:
 
 def _isolated(value: Any) -> Any:
     """Trying the text must not use up the caller's random numbers."""
-    return copy.deepcopy(value) if isinstance(value, np.random.Generator | np.random.RandomState) else value
+    return copy.deepcopy(value) if isinstance(value, RandomGenerator) else value

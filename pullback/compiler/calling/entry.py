@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..values.fields import TangentVector
-from ..values.trees import leaves_of, number_kind, structure_of, with_leaves
-from .frontend.effects import Log
-from .frontend.outside import Outside
-from .ir import CannotStage, Program
-from .printer import print_function
+from ...values.fields import TangentVector
+from ...values.trees import leaves_of, number_kind, structure_of, with_leaves
+from ..frontend.effects import Log
+from ..frontend.outside import Outside
+from ..ir import CannotStage, Program
+from ..printer import print_function
+from ..staging import NUMERIC
 from .staged_call import ROOTS, StagedCall
-from .staging import NUMERIC
 
 _FILE = "<generated derivative>"
 Runner = Callable[..., Any]  # from a program's inputs to its outputs, each of which the caller owns

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..rules import shaping
-from ..values.tangents import result_structure
-from ..values.trees import layout_of, number_kind, part_of, tangent_from
-from . import ir
-from .ir import Atom, CannotStage, Var
-from .printer import Printer, Style
-from .staged_call import StagedCall
+from ...rules import shaping
+from ...values.tangents import result_structure
+from ...values.trees import layout_of, number_kind, part_of, tangent_from
+from .. import ir
+from ..calling.staged_call import StagedCall
+from ..ir import Atom, CannotStage, Var
+from ..printer import Printer, Style
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Listing:
     def __init__(self, call: StagedCall, arguments: dict[str, Any], positional: int, form: Form) -> None:
         self.call, self.form, self.arguments = call, form, arguments
         self.program = program = call.program
-        self.at = next(i for i, instr in enumerate(program.body) if instr.op is ir.RESUME)
+        self.at = ir.resume_at(program.body)
         prefix = "d_" if form.is_nested else "a_"
         self.printer = Printer(program, Style(form.canonicalize, prefix, is_standalone=True), is_nested=form.is_nested)
         self.parameters = [self.printer.fresh(name, is_parameter=True) for name in arguments]
@@ -99,9 +99,7 @@ class Listing:
     def _inputs(self) -> tuple[list[str], list[str]]:
         """Lines that take the arguments apart, and lines that give the data from elsewhere its present value."""
         outside, printer, unpacking, data = self.call.outside, self.printer, [], []
-        read = {var for instr in ir.walk(self.program.body) for var in instr.reads()} | set(
-            ir.vars_in(tuple(self.program.outputs))
-        )
+        read = self.program.reads()
         for var, expression in zip(self.call.program.inputs, self.call.inputs):
             path = outside.path_of(expression)
             if var.name in outside.space:  # a dict's key that is not a string
@@ -202,23 +200,17 @@ class Listing:
             name, parameters = f"a_{program.name}", [*self.parameters, *seeds]
             if form.is_forward:
                 paired = dict(zip(slots, seeds))
-                name, parameters = (
-                    f"g_{program.name}",
-                    [
-                        x
-                        for p, q in zip(self.parameters, self.arguments)
-                        for x in ([paired[q], p] if q in paired else [p])
-                    ],
-                )
+                name, parameters = f"g_{program.name}", []
+                for parameter, argument in zip(self.parameters, self.arguments):
+                    parameters += [paired[argument], parameter] if argument in paired else [parameter]
             printer.suite(f"def {name}({', '.join(parameters)}):", first + later, unpacking + seed_lines)
             derivative = self._derivative()
             derivative = _bare(derivative) if not form.is_forward and len(slots) > 1 else derivative
             printer.line(f"    return {derivative}, {returned()}")
         if things := printer.speller.objects:
             raise CannotStage(f"{', '.join(things)} cannot be written out as source that stands alone.")
-        return printer.preamble() + "".join(f"{line}\n" for line in data) + "\n\n" * bool(data), "\n".join(
-            printer.lines
-        ) + "\n"
+        preamble = printer.preamble() + "".join(f"{line}\n" for line in data) + "\n\n" * bool(data)
+        return preamble, "".join(f"{line}\n" for line in printer.lines)
 
 
 def _bare(text: str) -> str:

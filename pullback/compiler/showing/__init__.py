@@ -1,0 +1,1 @@
+"""The text of `pb.source`: a derivative that is staged, tidied and printed for a reader."""
