@@ -14,16 +14,26 @@ BATCH_SIZE = 1024
 SHUFFLED_AT_ONCE = 1 << 16
 
 
+def _unmasked(data: Array) -> Array:
+    return np.ma.filled(data.astype(float), np.nan)
+
+
+def _as_dask_array(data: Any) -> Array:
+    table = data.to_dask_array(lengths=True) if hasattr(data, "to_dask_array") else data
+    if np.isnan(table.size):
+        table = table.copy().compute_chunk_sizes()  # which works in place
+    is_masked = isinstance(getattr(table, "_meta", None), np.ma.MaskedArray)
+    return table.map_blocks(_unmasked) if is_masked else table
+
+
 def as_table(name: str, data: Any) -> Array:
     """An array of numbers. One that is mapped from a file, or lazy, is not read."""
-    if hasattr(data, "__dask_graph__"):
-        data = data.to_dask_array(lengths=True) if hasattr(data, "to_dask_array") else data
-        data = data.compute_chunk_sizes() if np.isnan(data.size) else data
-        return data if data.dtype.kind in "biuf" else data.astype(float)
-    if isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(float), np.nan)
+    if is_lazy := hasattr(data, "__dask_graph__"):
+        data = _as_dask_array(data)
+    elif isinstance(data, np.ma.MaskedArray):
+        data = _unmasked(data)
     try:
-        table = data if isinstance(data, np.memmap) else np.asarray(data)
+        table = data if is_lazy or isinstance(data, np.memmap) else np.asarray(data)
         table = table if table.dtype.kind in "biufcmM" else table.astype(float)
     except (TypeError, ValueError) as error:
         raise _not_numbers(name, data) from error

@@ -170,7 +170,8 @@ def test_memory_is_bounded_by_the_batch(tmp_path):
 def test_alignment_never_holds_the_whole_gram_matrix():
     inputs = rng.normal(size=1200)
     alignment = learn.KernelTargetAlignment(inputs, inputs > 0, batch_size=30)
-    learn.KernelTargetAlignment(X, Y).value_with_gradient(learn.GaussianKernel())
+    warm_up = learn.KernelTargetAlignment(inputs[:250], inputs[:250] > 0)  # large arrays prepare the allocator, once
+    warm_up.value_with_gradient(learn.GaussianKernel())
     assert peak_memory(lambda: alignment.value_with_gradient(learn.GaussianKernel())) < 8 * 1200**2
 
 

@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster
 
 import pullback as pb
 from pullback import learn
+from pullback.learn.workers import _sum_over_shard
 
 rng = np.random.default_rng(0)
 X, Y, WEIGHTS = rng.normal(size=(1900, 20)), rng.integers(0, 3, 1900), rng.uniform(size=1900)
@@ -80,6 +81,36 @@ def test_a_pool_maps_the_users_file_and_removes_its_own(pool, tmp_path, monkeypa
 
 def test_dask_arrays_need_no_cluster():
     assert error_on(None, da.from_array(X, (300, 7)), da.from_array(Y, 500))(MODEL) == error_on(None)(MODEL)
+
+
+@pytest.mark.parametrize(
+    "inputs, cause",
+    [
+        (X + 1j, "have dtype complex128"),
+        (np.zeros(X.shape, "datetime64[s]"), "have dtype datetime64"),
+        (np.ma.masked_equal(X, X[700, 3]), "hold NaN in row 700, column 3"),
+        (X[:0], "have no rows"),
+    ],
+)
+def test_a_dask_array_is_refused_where_a_plain_one_is(inputs, cause):
+    for table in (inputs, da.from_array(inputs, 300)):
+        with pytest.raises(learn.LearnError, match=cause):
+            error_on(None, table)
+
+
+def test_a_dask_array_of_unknown_length_is_left_as_it_is():
+    padded = da.from_array(np.vstack([X, X + 100]), (300, 20))
+    inputs = padded[padded[:, 0] < 50]
+    assert error_on(None, inputs)(MODEL) == error_on(None)(MODEL)
+    assert np.isnan(inputs.shape[0])
+
+
+def test_a_cluster_runs_every_task_even_if_an_equal_one_has_a_result(client):
+    """Dask takes a submitted function for pure unless told otherwise."""
+    workers = error_on(client).workers
+    job = lambda batch, first_row: (np.random.default_rng().random(),)
+    held = [client.submit(_sum_over_shard, job, part, None) for part in workers.shards]
+    assert workers.sum(job) != (sum(future.result()[0] for future in held),)
 
 
 def test_a_cluster_loads_dask_arrays_once(client, tmp_path):
