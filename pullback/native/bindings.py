@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..compiler import ir
 from ..compiler.ir import Atom, Block, Instr, Var, type_of
 from ..compiler.typing_ import static_size
+from ..errors import Site
 from ..rules import shaping
-from . import elements
-from .code import BIT, I64, Code, Int, Value, constant
+from . import elements, python_numbers
+from .code import BIT, BYTE, I64, Code, DType, Int, Value, constant
 from .fusion import TINY, keeps_axes
 from .memory import Memory, Workspace, bytes_of, dense
 from .steps import RESERVE
@@ -24,6 +23,7 @@ class Bindings:
         self.code, self.workspace, self.width = code, workspace, width
         self.scalars: dict[Var, Value] = {}
         self.memories: dict[Var, Memory] = {}
+        self.magnitudes = python_numbers.Magnitudes()
         self.lazy: dict[Var, Instr] = {}
         self.pieces: dict[Var, tuple[int, int]] = {}  # of the workspace, to give back after the last use
         self.written_once: set[Var] = set()  # outputs and the fields of records
@@ -32,6 +32,10 @@ class Bindings:
 
     def scalar(self, atom: Atom) -> Value:
         return self.scalars[atom] if type(atom) is Var else constant(atom, type_of(atom).dtype)
+
+    def require_fits(self, atom: Atom, dtype: DType, site: Site | None = None) -> None:
+        if type(atom) is Var and atom.weak:
+            python_numbers.require_fits(self.code, self.scalars[atom], dtype, site)
 
     def integer(self, atom: Atom) -> Int:
         return elements.converted(self.code, self.scalars[atom], I64).text if type(atom) is Var else int(atom)
@@ -61,9 +65,7 @@ class Bindings:
         else:
             self.pieces[var] = self.workspace.take(size * var.dtype.itemsize)
             pointer = self.workspace.at(self.pieces[var][0])
-        self.memories[var] = self._laid_out(pointer, var, extents)._replace(
-            is_local=var not in self.pieces and size is not None
-        )
+        self.memories[var] = self._laid_out(pointer, var, extents)._replace(is_local=size is not None and size <= TINY)
         return self.memories[var]
 
     def choose_layouts(self, body: Block, ends: Sequence[Atom]) -> None:
@@ -103,5 +105,5 @@ class Bindings:
         self.scalars[var] = Value(self.code.let(f"icmp ne i8 {value}, 0") if var.dtype == BIT else value, var.dtype)
 
     def put_scalar(self, value: Value, pointer: str) -> None:
-        stored = self.code.recast("zext", value, np.dtype(np.uint8)) if value.dtype == BIT else value
+        stored = self.code.recast("zext", value, BYTE) if value.dtype == BIT else value
         self.code.do(f"store {stored}, ptr {pointer}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ..compiler.ir import Fault, Instr, Var
 from ..compiler.staging import ASSUMED
 from ..rules.op import dtype_of, shape_of
 from ..rules.products import matmul
+from . import interpreter
 from .memory import aligned_empty
 
 MAX_VIEWS = 64
@@ -65,7 +65,7 @@ class Callback:
 class State:
     """What one running call has to itself: the workspace, and the Python objects that the program handles."""
 
-    free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+    free = interpreter.free  # the module may be gone before the last State is
 
     def __init__(self, size: int, slots: list[int], callbacks: list[Callback]) -> None:
         self.slots: list[int] = []  # should the allocation fail, there is nothing to free
@@ -100,14 +100,8 @@ class State:
             return np.empty(shape, dtype)
         reaches = [stride * (extent - 1) for extent, stride in zip(shape, strides)]
         before, size = -sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + dtype.itemsize
-        return np.ndarray(shape, dtype, memoryview(_view_of_memory(address - before, size, _WRITABLE)), before, strides)
+        return np.ndarray(shape, dtype, interpreter.memory_at(address - before, size), before, strides)
 
     def __del__(self) -> None:
         for slot in self.slots:
             self.free(int(self.words[slot // 8]))
-
-
-_WRITABLE = 0x200
-_view_of_memory = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)(
-    ("PyMemoryView_FromMemory", ctypes.pythonapi)
-)

@@ -13,9 +13,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .interpreter import POLLING
+
 Int: TypeAlias = int | str  # a 64-bit integer: a literal, or the name of a register
 DType: TypeAlias = np.dtype[Any]
-F64, F32, I64, BIT = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+F64, F32, BIT = np.dtype(np.float64), np.dtype(np.float32), np.dtype(bool)
+I64, I32, BYTE = np.dtype(np.int64), np.dtype(np.int32), np.dtype(np.uint8)
 WIDE = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'  # or LLVM would split our vectors
 PYTHON_RAISED = "Python raised an exception"
 WORK_BETWEEN_POLLS = 1 << 22  # operations between looks for Ctrl-C
@@ -100,6 +103,9 @@ class Code:
         self.lines.append(f"{(name := self.fresh())} = {expression}")
         return name
 
+    def test(self, expression: str) -> Value:
+        return Value(self.let(expression), BIT)
+
     def like(self, model: Value, expression: str, dtype: DType | None = None) -> Value:
         return Value(self.let(expression), model.dtype if dtype is None else dtype, model.lanes)
 
@@ -112,7 +118,8 @@ class Code:
         return "\n".join([*self.allocas, *(line if type(line) is str else "\n".join(line) for line in self.lines)])
 
     def alloca(self, kind: str) -> str:
-        self.allocas.append(f"{(name := self.fresh())} = alloca {kind}, align 8")
+        """A vector gets its own alignment, which a load or store that names none assumes."""
+        self.allocas.append(f"{(name := self.fresh())} = alloca {kind}" + ", align 8" * (kind[0] != "<"))
         return name
 
     def call(self, result: str, name: str, *args: Any) -> str:
@@ -121,7 +128,10 @@ class Code:
             kinds = (arg.type if isinstance(arg, Value) else arg.rpartition(" ")[0] for arg in args)
             self.module.parts[name] = f"declare {result} @{name}({', '.join(kinds)})"
         expression = f"call {result} @{name}({', '.join(map(str, args))})"
-        return self.let(expression) if result != "void" else self.do(expression) or ""  # type: ignore[func-returns-value]
+        if result != "void":
+            return self.let(expression)
+        self.do(expression)
+        return ""
 
     def _captured(self, inner: Code, kinds: dict[str, str]) -> tuple[str, list[tuple[str, str, str]]]:
         """`inner`'s text, and each register of ours that it reads: its type, its name there, and its name here."""
@@ -178,6 +188,9 @@ class Code:
     def lane(self, a: Value, position: int) -> Value:
         return a if a.lanes == 1 else Value(self.let(f"extractelement {a}, i32 {position}"), a.dtype)
 
+    def shuffled(self, a: Value, order: list[Value]) -> Value:
+        return Value(self.let(f"shufflevector {a}, {a.type} poison, {vector(order)}"), a.dtype, len(order))
+
     def assemble(self, parts: list[Value], lanes: int) -> Value:
         if lanes == 1:
             return parts[0]
@@ -219,12 +232,13 @@ class Code:
         self.do(f"br {self.any_of(condition)}, label %{label}, label %{onward}, !prof !0\n{onward}:")
 
     def fail_if_raised(self, status: str) -> None:
-        self.fail_if(Value(self.let(f"icmp ne i32 {status}, 0"), BIT), (PYTHON_RAISED, None))
+        self.fail_if(self.test(f"icmp ne i32 {status}, 0"), (PYTHON_RAISED, None))
 
     def poll_if(self, condition: str) -> None:
         """Let Python handle a signal, such as Ctrl-C, that is waiting."""
-        with self.when(Value(self.let(condition), BIT), is_rare=True):
-            self.fail_if_raised(self.call("i32", "PyErr_CheckSignals"))
+        with self.when(self.test(condition), is_rare=True):
+            self.module.parts |= POLLING
+            self.fail_if_raised(self.call("i32", "poll"))
 
     @contextmanager
     def skippable(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..compiler.integers import greatest
 from ..compiler.ir import Atom
-from .code import BIT, Code, Int, Value
+from .code import Code, Int
 from .nests import Nest, Segment, guess
 
 # In the units of `Nest.cost`, of which a core does about ten million in a millisecond.
@@ -43,7 +43,7 @@ class Division(NamedTuple):
                 own.append(main._replace(start=boundary("%part"), stop=boundary(code.add("%part", 1))))
             else:
                 owner = 0 if at < segments.index(main) else code.add(self.parts, -1)
-                own.append(segment._replace(only_if=Value(code.let(f"icmp eq i64 %part, {owner}"), BIT)))
+                own.append(segment._replace(only_if=code.test(f"icmp eq i64 %part, {owner}")))
         return own
 
 

@@ -1,23 +1,24 @@
-"""Elementwise operations as LLVM instructions, with NumPy's results and Python's faults."""
+"""Elementwise operations as LLVM instructions, with NumPy's results."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..compiler.integers import affine_of, greatest, least
 from ..compiler.ir import Instr, Var, base_op, type_of
 from ..rules import shaping
 from . import maths
 from .code import BIT, F64, I64, Code, DType, Value, constant, is_supported
 
-_ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul"}
+ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 _LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_xor": "xor"}
 _COMPARISONS = {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "equal": "eq"}
-_INTRINSICS = {"sqrt": "sqrt", "fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "rint": "rint"}
+_INTRINSICS = {name: name for name in ("sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign")}
+_INTRINSICS["absolute"] = "fabs"
 _C_LIBRARY = {"fmod": "fmod", "nextafter": "nextafter", "gamma": "tgamma"}
 _NAMED: tuple[Any, ...] = (float, int, np.where, math.erf, math.erfc, math.lgamma, math.gamma)
 _SYNONYMS = {"lgamma": "gammaln"}
@@ -25,12 +26,12 @@ _SYNONYMS = {"lgamma": "gammaln"}
 _AT_ORDER: dict[Any, str] = {("polygamma", 0): "psi", ("polygamma", 1): "trigamma", ("hurwitz_zeta", 2): "trigamma"}
 _CONVERSIONS = frozenset({"float", "int", "convert", "positive", "conjugate"})
 _OTHERS = frozenset(
-    "not_equal divide negative absolute square reciprocal sign maximum minimum fmax fmin where invert logical_not "
-    "isnan isinf isfinite power floor_divide remainder copysign".split()
+    "not_equal divide negative square reciprocal sign maximum minimum fmax fmin where invert logical_not "
+    "isnan isinf isfinite power floor_divide remainder".split()
 )
-_NATIVE = {*_ARITHMETIC, *_BITWISE, *_LOGICAL, *_COMPARISONS, *_INTRINSICS, *_C_LIBRARY, *maths.VECTORISED}
+_NATIVE = {*ARITHMETIC, *_BITWISE, *_LOGICAL, *_COMPARISONS, *_INTRINSICS, *_C_LIBRARY, *maths.VECTORISED}
 _NATIVE |= _CONVERSIONS | _OTHERS
-OUTSIDE_DOMAIN = "Python's arithmetic raises, overflows or turns complex"
+Arithmetic = Callable[[Code, str, Value, Value], Value]  # `combine`, or one that checks for overflow
 
 
 def name_of(instr: Instr) -> str:
@@ -52,8 +53,8 @@ def is_native(instr: Instr) -> bool:
         return False
     if (name in ("fmod", "nextafter") and dtypes[-1] != F64) or (dtypes[-1] == BIT and np.dtype(np.uint64) in dtypes):
         return name == "convert"  # integers are compared as int64
-    if name == "power" and dtypes[-1].kind != "f":
-        return _whole_exponent(instr) is not None
+    if name in ("power", "reciprocal") and dtypes[-1].kind != "f":
+        return name == "power" and _whole_exponent(instr) is not None
     is_lookalike = type(base_op(instr.op)) is FunctionType and name not in ("convert", *_AT_ORDER.values())
     return name in _NATIVE and not is_lookalike and all(map(is_supported, dtypes))
 
@@ -85,6 +86,8 @@ def converted(code: Code, a: Value, dtype: DType) -> Value:
         return code.recast({"f": widen, "i": "sitofp"}.get(have.kind, "uitofp"), a, want)
     if have.kind == "f":
         whole = code.recast("fptosi", a, I64)
+        if want == np.uint64:
+            whole = code.select(code.binary("fcmp oge", a, 2.0**63), code.recast("fptoui", a, I64), whole)
         return converted(code, code.like(whole, f"freeze {whole}"), want)  # out of range, it is some integer
     if have.kind != "b" and have.itemsize > want.itemsize:
         return code.recast("trunc", a, want)
@@ -109,8 +112,8 @@ def combine(code: Code, name: str, a: Value, b: Value) -> Value:
     kind = a.dtype.kind
     if kind == "b":
         return code.binary("or" if name in ("add", "maximum", "fmax") else "and", a, b)
-    if name in _ARITHMETIC:
-        return code.binary("f" * (kind == "f") + _ARITHMETIC[name], a, b)
+    if name in ARITHMETIC:
+        return code.binary("f" * (kind == "f") + ARITHMETIC[name], a, b)
     is_max = "max" in name
     if kind != "f":
         return code.intrinsic(("u" if kind == "u" else "s") + ("max" if is_max else "min"), a, b)
@@ -119,13 +122,13 @@ def combine(code: Code, name: str, a: Value, b: Value) -> Value:
     return code.select(code.binary("fcmp uno", loses_to_nan, loses_to_nan), a, chosen)
 
 
-def _power(code: Code, x: Value, exponent: int, multiply: Any) -> Value:
+def _power(code: Code, x: Value, exponent: int, multiply: Callable[[Value, Value], Value]) -> Value:
     if exponent < 0:
         return code.binary("fdiv", constant(1, x.dtype, x.lanes), _power(code, x, -exponent, multiply))
     if exponent < 2:
         return x if exponent else constant(1, x.dtype, x.lanes)
     half = _power(code, x, exponent // 2, multiply)
-    return multiply(multiply(half, half), x) if exponent % 2 else multiply(half, half)  # type: ignore[no-any-return]
+    return multiply(multiply(half, half), x) if exponent % 2 else multiply(half, half)
 
 
 def _floored(code: Code, name: str, a: Value, b: Value) -> Value:
@@ -161,45 +164,17 @@ def _function(code: Code, name: str, args: Sequence[Value]) -> Value:
     return converted(code, maths.by_lane(code, _C_LIBRARY[name], *wide), args[0].dtype)
 
 
-def _is_bounded(var: Var) -> bool:
-    low, high = least(affine_of(var)), greatest(var)
-    is_index = var.affine is not None and all(term is None or term.bounds[0] is not None for term in var.affine)
-    return (is_index and max(map(abs, var.affine.values())) < 2**16) or (
-        low is not None and high is not None and max(-low, high) < 2**62
-    )
-
-
-def compute(code: Code, instr: Instr, args: Sequence[Value]) -> Value:
+def compute(code: Code, instr: Instr, args: Sequence[Value], arithmetic: Arithmetic = combine) -> Value:
     """The operands have one width, and the types that `operand_dtypes` gives."""
-    name, out = name_of(instr), instr.outs[0]
-    is_pythons, fault = out.weak and name != "where", (OUTSIDE_DOMAIN, instr.site)
-
-    def arithmetic(name: str, a: Value, b: Value) -> Value:
-        if not (is_pythons and out.dtype == I64) or _is_bounded(out):
-            return combine(code, name, a, b)
-        pair = code.call("{i64, i1}", f"llvm.s{_ARITHMETIC[name]}.with.overflow.i64", a, b)
-        code.fail_if(Value(code.let(f"extractvalue {{i64, i1}} {pair}, 1"), BIT), fault)
-        return code.like(a, f"extractvalue {{i64, i1}} {pair}, 0")
-
-    if is_pythons and name in ("divide", "floor_divide", "remainder"):
-        code.fail_if(code.binary("fcmp oeq" if args[1].dtype.kind == "f" else "icmp eq", args[1], 0), fault)
-    if is_pythons and name == "floor_divide" and out.dtype == I64:  # the least integer has no opposite
-        code.fail_if(code.binary("icmp eq", args[0], -(2**63)), fault)
-    if name == "int" and args[0].dtype.kind == "f":
-        code.fail_if(code.binary("fcmp uge", code.intrinsic("fabs", args[0]), 2.0**62), fault)
-    if name in _ARITHMETIC or name == "square":
-        result = arithmetic("multiply" if name == "square" else name, args[0], args[-1])
-    elif name == "power" and (exponent := _whole_exponent(instr)) is not None:
-        result = _power(code, args[0], exponent, lambda a, b: arithmetic("multiply", a, b))
-    elif name == "power":
-        is_root = type(instr.args[1]) is not Var and instr.args[1] == 0.5
-        result = code.intrinsic("sqrt", args[0]) if is_root else _function(code, "pow", args)
-    else:
-        result = _simple(code, name, args, out.dtype)
-    may_raise = name == "power" or getattr(instr.op.evaluate, "__module__", None) == "math"
-    if is_pythons and may_raise and out.dtype == F64:
-        code.fail_if(code.binary("fcmp ueq", code.intrinsic("fabs", result), math.inf), fault)
-    return result
+    name = name_of(instr)
+    if name in ARITHMETIC or name == "square":
+        return arithmetic(code, "multiply" if name == "square" else name, args[0], args[-1])
+    if name != "power":
+        return _simple(code, name, args, instr.outs[0].dtype)
+    if (exponent := _whole_exponent(instr)) is not None:
+        return _power(code, args[0], exponent, functools.partial(arithmetic, code, "multiply"))
+    is_root = type(instr.args[1]) is not Var and instr.args[1] == 0.5
+    return code.intrinsic("sqrt", args[0]) if is_root else _function(code, "pow", args)
 
 
 def _simple(code: Code, name: str, args: Sequence[Value], dtype: DType) -> Value:
@@ -229,14 +204,8 @@ def _simple(code: Code, name: str, args: Sequence[Value], dtype: DType) -> Value
         return code.binary(f"fcmp {test}", code.intrinsic("fabs", a), math.inf)
     if name == "negative":
         return code.like(a, f"fneg {a}") if is_float else code.binary("sub", zero, a)
-    if name == "absolute":
-        return (
-            code.intrinsic("fabs", a)
-            if is_float
-            else a
-            if a.dtype.kind != "i"
-            else code.intrinsic("smax", a, code.binary("sub", zero, a))
-        )
+    if name == "absolute" and a.dtype.kind == "i":
+        return code.intrinsic("smax", a, code.binary("sub", zero, a))
     if name == "sign":
         above, below = (
             ("fcmp ogt", "fcmp olt") if is_float else ("icmp ne", "icmp ult" if a.dtype.kind == "u" else "icmp slt")
@@ -247,11 +216,7 @@ def _simple(code: Code, name: str, args: Sequence[Value], dtype: DType) -> Value
             code.select(code.binary(above, a, 0), one, combine(code, "add", a, zero)),
         )
     if name in ("divide", "reciprocal"):
-        return (
-            code.binary("fdiv", one if name == "reciprocal" else a, b)
-            if is_float
-            else _floored(code, "floor_divide", one, b)
-        )
-    if name in _INTRINSICS or name == "copysign":
-        return code.intrinsic(_INTRINSICS.get(name, name), *args) if is_float else a
+        return code.binary("fdiv", one if name == "reciprocal" else a, b)
+    if name in _INTRINSICS:
+        return code.intrinsic(_INTRINSICS[name], *args) if is_float else a
     return _function(code, name, args)

@@ -76,7 +76,7 @@ def _first_extreme(extreme: Any) -> Any:
 
 def _searchsorted(require_number: Any, a: Array, v: Array, side: str = "left", sorter: Any = None) -> Array | None:
     a, v = operand(a), operand(v)
-    if sorter is not None or _size(a) * _size(v) > MOST_COMPARISONS:
+    if sorter is not None or _size(a) < 2 or _size(a) * _size(v) > MOST_COMPARISONS:
         return None
     require_number(np.where(np.all(a[1:] >= a[:-1]), 0, np.nan))  # an unsorted table is left to NumPy
     v = np.expand_dims(v, -1) if np.ndim(v) else v

@@ -190,9 +190,7 @@ class Plan:
     def _scheduled(self) -> list[Group]:
         """Each statement goes in the earliest kernel that can take it."""
         groups, memo = [Group(None)], dict[Var, dict[Var, bool]]()
-        ready: dict[
-            Any, tuple[int, bool]
-        ] = {}  # a value, or a cell's last write: its group, and whether it is forwarded
+        ready: dict[Var, tuple[int, bool]] = {}  # a value's or a cell's last write's group, and if it is forwarded
         last_read: dict[Var, int] = defaultdict(int)
         last_stray_read: dict[Var, int] = defaultdict(int)  # one that is not element by element
         self.needs: dict[Instr, dict[Var, bool]] = {}

@@ -14,7 +14,7 @@ from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
 from .bindings import Bindings
-from .code import BIT, I64, Code, DType, Int, Value, constant
+from .code import I64, Code, DType, Int, Value, constant
 from .fusion import keeps_axes
 from .memory import Memory, dense
 from .steps import PAD
@@ -102,6 +102,7 @@ class Graph:
         """The element of `atom`, broadcast, at a position of a space with at least as many axes."""
         if type(atom) is not Var:
             return self._node("value", dtype, detail=constant(atom, dtype))
+        self.bindings.require_fits(atom, dtype)
         own = where[len(where) - len(atom.shape) :]
         node = self.element(atom, tuple(Coordinate() if equal(n, 1) else at for n, at in zip(atom.shape, own)), guard)
         return node if node.dtype == dtype else self._node("convert", dtype, [node])
@@ -221,7 +222,7 @@ class Graph:
             return position
         if at_most(0, item):
             self.code.fail_if(
-                Value(self.code.let(f"icmp uge i64 {position}, {self.bindings.integer(extent)}"), BIT),
+                self.code.test(f"icmp uge i64 {position}, {self.bindings.integer(extent)}"),
                 (OUT_OF_RANGE, site),
             )
             return position

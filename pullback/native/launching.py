@@ -21,7 +21,7 @@ from .code import BIT, I64, Code, Value
 from .dividing import Division, divided
 from .graphs import Coordinate, Graph, Node
 from .kernels import Kernel
-from .memory import Memory
+from .memory import MOST_BYTES, Memory, bytes_of
 from .nests import Nest, Statement
 from .threads import SHARE
 
@@ -41,6 +41,8 @@ class Launching(Bindings):
     divided_sizes: Set[int] = frozenset()
 
     def _kernel(self, space: Sequence[Atom], instrs: list[Instr], may_share: bool = True) -> None:
+        if math.prod(map(self.magnitudes.__getitem__, space)) > MOST_BYTES:  # an array that is never stored can be
+            bytes_of(self.code, BIT, self.extents(space))
         graph, statements, given, instrs = Graph(self, space), [], instrs, []
         for instr in given:
             if instr.op is ir.STORE and self._is_in_place(instr):
@@ -123,7 +125,7 @@ class Launching(Bindings):
         if math.isinf(start):
             for extent in self.extents([source.shape[axis] for axis in axes]):
                 self.code.fail_if(
-                    Value(self.code.let(f"icmp eq i64 {extent}, 0"), BIT), ("an empty array has no extreme", instr.site)
+                    self.code.test(f"icmp eq i64 {extent}, 0"), ("an empty array has no extreme", instr.site)
                 )
             if out.dtype.kind != "f":
                 start = (

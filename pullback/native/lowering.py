@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..compiler import ir
-from ..compiler.integers import greatest
+from ..compiler.integers import difference, least
 from ..compiler.ir import Block, Instr, Var
 from ..compiler.typing_ import static_size
-from . import elements
+from ..rules import shaping
+from . import elements, python_numbers
 from .callbacks import Callback
 from .code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
 from .fusion import Plan, is_expression, is_reduction, space_of
 from .graphs import Graph
 from .launching import Launching
 from .memory import Memory, Workspace, bytes_of, dense
+from .python_numbers import LARGEST, OUTSIDE_DOMAIN
 from .steps import RESERVE
 
 GUESSED_TURNS = 1000  # of a loop that has no bound
 
 
 def _turns(loop: Instr) -> int | None:
+    """No fewer than it takes, if there is a bound."""
     start, stop = loop.args[:2]
-    most = None if stop is None else greatest(stop if loop.params["step"] > 0 else start)
-    return None if most is None else abs(most) + (abs(start) if type(start) is int else 0)
+    if stop is None:
+        return None
+    shortfall = least(difference(start, stop) if loop.params["step"] > 0 else difference(stop, start))
+    return None if shortfall is None else abs(shortfall)
 
 
 def _work(block: Block) -> float:
@@ -66,12 +71,7 @@ class Lowering(Launching):
     def _instruction(self, instr: Instr) -> None:
         code, op, args = self.code, instr.op, instr.args
         if elements.is_native(instr):
-            dtypes = elements.operand_dtypes(instr)
-            values = [
-                constant(x, t) if type(x) is not Var else elements.converted(code, self.scalars[x], t)
-                for x, t in zip(args, dtypes)
-            ]
-            self.scalars[instr.outs[0]] = elements.compute(code, instr, values)
+            self.scalars[instr.outs[0]] = self._computed(instr)
         elif is_expression(instr) or is_reduction(instr) or op in (ir.STORE, ir.ADD):
             self._kernel(space_of(instr), [instr])
         elif op is ir.CELL:
@@ -96,22 +96,35 @@ class Lowering(Launching):
                     self.block(block)
                 code.do(f"br label %{labels[2]}")
             code.do(f"{labels[2]}:")
-        elif op in (ir.TAPE, ir.READER):
-            slot, start = (
-                (self.workspace.slot(), "0")
-                if op is ir.TAPE
-                else (self.cursors[args[0]][0], code.load("i64", self.cursors[args[0]][1]))
-            )
-            self.cursors[instr.outs[0]] = slot, code.alloca("i64")
-            code.do(f"store i64 {start}, ptr {self.cursors[instr.outs[0]][1]}")
-        elif op in (RESERVE, ir.POP):
-            self._reserve(instr) if op is RESERVE else self._pop(instr)
+        elif op is ir.TAPE:
+            self._open_cursor(instr.outs[0], self.workspace.slot(), 0)
+        elif op is ir.READER:
+            slot, cursor = self.cursors[args[0]]
+            self._open_cursor(instr.outs[0], slot, code.load("i64", cursor))
+        elif op is RESERVE:
+            self._reserve(instr)
+        elif op is ir.POP:
+            self._pop(instr)
         elif op is not ir.KEEP:
             self._call_python(instr)
+
+    def _computed(self, instr: Instr) -> Value:
+        code, (out,), values = self.code, instr.outs, []
+        for x, dtype in zip(instr.args, elements.operand_dtypes(instr)):
+            self.require_fits(x, out.dtype if instr.op is shaping.convert else dtype, instr.site)
+            values.append(elements.converted(code, self.scalars[x], dtype) if type(x) is Var else constant(x, dtype))
+        self.magnitudes.note_result(instr)
+        if out.weak:
+            return python_numbers.compute(code, instr, values, self.magnitudes[out])
+        return elements.compute(code, instr, values)
 
     def _loop(self, instr: Instr) -> None:
         code, (start, stop, *running), step = self.code, instr.args, instr.params["step"]
         first, end = self.integer(start), None if stop is None else self.integer(stop)
+        self.magnitudes.note_index(instr)
+        if end is not None and abs(step) > 1 and self.magnitudes[instr.outs[0]] > (safe := LARGEST - abs(step)):
+            would_wrap = f"icmp sgt i64 {end}, {safe}" if step > 0 else f"icmp slt i64 {end}, {-safe}"
+            code.fail_if(code.test(would_wrap), (OUTSIDE_DOMAIN, instr.site))
         if instr.params["backwards"]:
             assert end is not None
             last = code.add(end, -1 if step > 0 else 1)
@@ -132,6 +145,10 @@ class Lowering(Launching):
         if turns is None:  # the loops around it poll too seldom if it took more turns than they guessed
             covered = code.let(f"sub i64 {index}, {first}" if step > 0 else f"sub i64 {first}, {index}")
             code.poll_if(f"icmp sgt i64 {covered}, {GUESSED_TURNS * abs(step)}")
+
+    def _open_cursor(self, var: Var, slot: int, start: Int) -> None:
+        self.cursors[var] = slot, (cursor := self.code.alloca("i64"))
+        self.code.do(f"store i64 {start}, ptr {cursor}")
 
     @staticmethod
     def _record(fields: Sequence[Var]) -> list[Var]:
@@ -193,7 +210,7 @@ class Lowering(Launching):
         result = code.call("ptr", "PyObject_CallOneArg", f"ptr {self.dispatcher}", f"ptr {number}")
         for held in (number, result):
             code.call("void", "Py_DecRef", f"ptr {held}")
-        code.fail_if(Value(code.let(f"icmp eq ptr {result}, null"), BIT), (PYTHON_RAISED, None))
+        code.fail_if(code.test(f"icmp eq ptr {result}, null"), (PYTHON_RAISED, None))
         for out in instr.outs:
             if not out.shape:
                 self._take_scalar(out)

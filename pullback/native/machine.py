@@ -1,15 +1,16 @@
-"""LLVM: from text to machine code, and from that to a function that Python calls with no foreign-function layer."""
+"""LLVM: from text to machine code in memory."""
 
 import ctypes
 import functools
 import re
-import weakref
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+from ..compiler.ir import CannotStage
+from . import interpreter
+
 _PASSES = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "aggressive_dce", "global_dead_code_eliminate")
-_FASTCALL = 0x80
 
 
 class Target(NamedTuple):
@@ -23,61 +24,66 @@ class Target(NamedTuple):
         return 8 if "+avx512f" in self.features else 4
 
 
+def _unavailable(reason: str) -> CannotStage:
+    return CannotStage(f'Machine code cannot run here, though engine="source" can: {reason}.')
+
+
 @functools.cache
 def host() -> Target:
+    if not interpreter.has_known_layout():
+        raise _unavailable("it needs 64-bit CPython, and NumPy's usual layout of an array")
+    try:
+        llvm.check_jit_execution()
+    except OSError:
+        raise _unavailable("this system forbids executable memory") from None
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every system; the processor's name then implies them
+        features = ""
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def optimised(text: str, target: Target, context: Any = None) -> tuple[Any, Any]:
-    """The module and its target machine.
-
-    The text is simplified and vectorised already. LLVM's usual passes would double the time to compile, for no gain.
-    """
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
-    module = llvm.parse_assembly(text, context)
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
-    module.verify()
-    passes = llvm.create_new_module_pass_manager()
-    for name in _PASSES:
-        getattr(passes, f"add_{name}_pass")()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    # llvmlite's `close` calls the empty `_dispose` of another base class, which would leak 100 kB for each program.
-    llvm.NewPassManager._dispose(passes)
-    passes.detach()
-    return module, machine
+def _target_machine(target: Target) -> Any:
+    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
 
 
-class _MethodDefinition(ctypes.Structure):
-    _fields_ = [("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p)]
+# One that has generated code holds 600 kB, so all programs share it. An engine owns another, which stays unused.
+_generator = functools.cache(_target_machine)
 
 
-_new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
-    ("PyCFunction_NewEx", ctypes.pythonapi)
-)
+def object_code(text: str, target: Target) -> bytes:
+    """The text is simplified and vectorised already. LLVM's usual passes would double the time, for no gain."""
+    generator = _generator(target)
+    # Types and constants are freed only with their context, which must outlive the module.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = target.triple, str(generator.target_data)
+        module.verify()
+        passes = llvm.create_new_module_pass_manager()
+        for name in _PASSES:
+            getattr(passes, f"add_{name}_pass")()
+        passes.run(module, llvm.create_pass_builder(generator, llvm.create_pipeline_tuning_options()))
+        # llvmlite's `close` calls the empty `_dispose` of another base class, which would leak 100 kB for each program.
+        llvm.NewPassManager._dispose(passes)
+        passes.detach()
+        return generator.emit_object(module)  # type: ignore[no-any-return]
 
 
-def loaded(text: str, target: Target) -> tuple[Any, Any]:
-    """An engine with the machine code, and a context of its own, so that its types and constants are freed too."""
-    context = llvm.create_context()
-    module, machine = optimised(text, target, context)
-    for name in set(re.findall(r"@(Py\w+)", text)):
-        llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
-    engine = llvm.create_mcjit_compiler(module, machine)
+def loaded(text: str, target: Target) -> Any:
+    """An engine that holds the machine code for as long as it lives."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine(target))
+    for name in re.findall(r"^declare .* @(\w+)\(", text, re.MULTILINE):  # which leaves out LLVM's intrinsics
+        if name.startswith("Py"):
+            llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
+        elif llvm.address_of_symbol(name) is None:  # LLVM would end the process
+            raise _unavailable(f"the C library has no `{name}`")
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_code(text, target)))
     engine.finalize_object()
-    return engine, context
+    return engine
 
 
 def builtin_function(text: str, target: Target, kept: Any) -> Any:
-    """The module's function `entry`. It holds its machine code and `kept`, which are freed with it."""
-    engine, context = loaded(text, target)
-    definition = _MethodDefinition(b"compiled", engine.get_function_address("entry"), _FASTCALL, None)
-    weakref.finalize(definition, _dispose, engine, context).atexit = False
-    return _new_function(ctypes.addressof(definition), (definition, kept), None)
-
-
-def _dispose(engine: Any, context: Any) -> None:
-    """In this order, which the garbage collector would not keep."""
-    engine.close()
-    context.close()
+    """The module's function `entry`. Its machine code and `kept` are freed with it."""
+    engine = loaded(text, target)
+    return interpreter.builtin(engine.get_function_address("entry"), (engine, kept))

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import BIT, Code, DType, Int, Value, element_type
+from .code import BIT, Code, DType, Int, element_type
 
 NO_MEMORY = "there is not enough memory"
 KEPT_BYTES = 1 << 28  # a slot that grew beyond this is freed after the call
+MOST_BYTES = 1 << 56  # of one array; no machine has more, and a sum of such sizes does not overflow
 ALIGNMENT = 64
 
 # A slot is two words: a pointer and a capacity. On failure it is left as it was, and the result is null.
@@ -56,13 +57,17 @@ def dense(code: Code, pointer: str, dtype: DType, extents: Sequence[Int], is_con
 
 
 def bytes_of(code: Code, dtype: DType, extents: Sequence[Int]) -> Int:
-    """The size, rounded up to whole words."""
+    """The size, rounded up to whole words. One that is absurd is a fault."""
     size: Int = dtype.itemsize
     for extent in sorted(extents, key=lambda n: type(n) is str):
         if type(extent) is str:
             pair = code.call("{i64, i1}", "llvm.smul.with.overflow.i64", f"i64 {size}", f"i64 {extent}")
-            code.fail_if(Value(code.let(f"extractvalue {{i64, i1}} {pair}, 1"), BIT), (NO_MEMORY, None))
+            code.fail_if(code.test(f"extractvalue {{i64, i1}} {pair}, 1"), (NO_MEMORY, None))
         size = code.mul(size, extent)
+        if type(size) is int:
+            size = min(size, 2 * MOST_BYTES)  # LLVM would wrap a literal around
+    if type(size) is str or int(size) > MOST_BYTES:
+        code.fail_if(code.test(f"icmp ugt i64 {size}, {MOST_BYTES}"), (NO_MEMORY, None))
     if dtype.itemsize == 8:
         return size
     return -(-size // 8) * 8 if type(size) is int else code.let(f"and i64 {code.add(size, 7)}, -8")
@@ -109,17 +114,15 @@ class Workspace:
     def ensure(self, slot: int, size: Int) -> str:
         """The slot's memory, grown if need be, with its contents kept."""
         code = self.code
-        with code.when(
-            Value(code.let(f"icmp uge i64 {size}, {code.load('i64', self.at(slot + 8))}"), BIT), is_rare=True
-        ):
+        with code.when(code.test(f"icmp uge i64 {size}, {code.load('i64', self.at(slot + 8))}"), is_rare=True):
             grown = code.call("ptr", "grow", f"ptr {self.at(slot)}", f"i64 {size}")
-            code.fail_if(Value(code.let(f"icmp eq ptr {grown}, null"), BIT), (NO_MEMORY, None))
+            code.fail_if(code.test(f"icmp eq ptr {grown}, null"), (NO_MEMORY, None))
         return code.load("ptr", self.at(slot))
 
     def release_large_slots(self) -> None:
         code = self.code
         for slot in self.slots:
-            is_large = code.let(f"icmp ugt i64 {code.load('i64', self.at(slot + 8))}, {KEPT_BYTES}")
-            with code.when(Value(is_large, BIT), is_rare=True):
+            is_large = code.test(f"icmp ugt i64 {code.load('i64', self.at(slot + 8))}, {KEPT_BYTES}")
+            with code.when(is_large, is_rare=True):
                 code.call("void", "PyMem_RawFree", f"ptr {code.load('ptr', self.at(slot))}")
                 code.do(f"store <2 x i64> zeroinitializer, ptr {self.at(slot)}, align 8")

@@ -117,7 +117,7 @@ class Nest:
             return
         self.axes.remove(vector)
         self.axes.append(vector)
-        if len(sums) < len(self.statements) and not sums:
+        if not sums:
             return
         reduced = [axis for axis in self.axes if all(axis not in statement.target.axes for statement in sums)]
         vectors = -(-guess(self.extents[vector]) // self.width)

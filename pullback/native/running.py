@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from .callbacks import State
 from .code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import expanded
+from .interpreter import DATA, DENSE, FLAGS
 from .lowering import Lowering
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 from .pacing import Paced
@@ -29,8 +31,6 @@ MOST_INLINED = 80  # elementary functions in one program; copying more would slo
 LARGE_OUTPUT = 4096  # a transposed output of more elements is left in Fortran order
 NOT_DENSE = "an input is not contiguous and aligned"
 _UNLISTED = ("plumbing", "slope", "given_slope")  # the roles of operations that the user did not call
-_DATA = object.__basicsize__  # where an ndarray's fields are, by NumPy's stable C interface
-_FLAGS, _DENSE = _DATA + 48, 0x101
 _HEADER = f"define ptr @entry(ptr %self, ptr %args, i64 %count) {WIDE}"
 _METADATA = '!0 = !{!"branch_weights", i32 1, i32 10000}\n!1 = !{}'
 
@@ -58,7 +58,7 @@ def lowered(program: Program, width: int) -> Lowered:
         return code.load("ptr", code.offset("%args", position, "ptr"))
 
     def data_of(array: str) -> str:
-        return code.load("ptr", code.offset(array, _DATA))
+        return code.load("ptr", code.offset(array, DATA))
 
     workspace = Workspace(code, data_of(argument(1)))
     lowering = Lowering(code, workspace, width, argument(0))
@@ -66,8 +66,8 @@ def lowered(program: Program, width: int) -> Lowered:
     for position, var in inputs:
         given = argument(position)
         if var.shape:
-            flags = code.let(f"and i32 {code.load('i32', code.offset(given, _FLAGS))}, {_DENSE}")
-            code.fail_if(Value(code.let(f"icmp ne i32 {flags}, {_DENSE}"), BIT), (NOT_DENSE, None))
+            flags = code.let(f"and i32 {code.load('i32', code.offset(given, FLAGS))}, {DENSE}")
+            code.fail_if(code.test(f"icmp ne i32 {flags}, {DENSE}"), (NOT_DENSE, None))
             lowering.memories[var] = dense(code, data_of(given), var.dtype, lowering.extents(var.shape), True)
         elif var.dtype.kind == "f":
             lowering.scalars[var] = converted(
@@ -163,26 +163,22 @@ def obstacle(program: Program) -> Instr | None:
     return None
 
 
-def compile_natively(
-    program: Program, calls: list[tuple[Site | None, str]], target: machine.Target | None = None
-) -> Runner:
+def compile_natively(program: Program, calls: list[tuple[Site | None, str]]) -> Runner:
     """`calls` is told of each operation that stays in Python."""
-    target = target or machine.host()
+    target = machine.host()
     program = boxed(expanded(program, target.width))
     result = lowered(program, target.width)
     workspace, callbacks, faults = result.lowering.workspace, result.lowering.callbacks, result.faults
     calls += [(call.instr.site, call.instr.op.name) for call in callbacks if call.instr.op.role not in _UNLISTED]
     pool: list[State] = []
-    size, slots = workspace.size, workspace.slots
+    size, slots, are_arrays = workspace.size, workspace.slots, [bool(var.shape) for var in program.inputs]
 
     def handle(number: int, state: State, *inputs: Any) -> Any:
         state.objects = []
         pool.append(state)
         reason, site = faults[number - 1]
         if reason == NOT_DENSE:
-            return space["run"](
-                *(np.require(x, requirements=("C", "A")) if var.shape else x for x, var in zip(inputs, program.inputs))
-            )
+            return again(*(np.require(x, None, ("C", "A")) if wanted else x for x, wanted in zip(inputs, are_arrays)))
         raise MemoryError(reason) if reason == NO_MEMORY else Fault(reason, site)
 
     space: dict[str, Any] = {
@@ -191,13 +187,14 @@ def compile_natively(
         "aligned_empty": aligned_empty,
         "pool": pool,
         "handle": handle,
+        "new_state": lambda: State(size, slots, callbacks),
     }
-    space["new_state"] = lambda: State(size, slots, callbacks)
     if threads.SHARE in result.text:
         space["helpers"] = threads.helpers()
     space["compiled"] = machine.builtin_function(result.text, target, result.lowering.constants)
     exec(compile(_wrapper(program, result.offsets, space), "<native call>", "exec"), space)
-    run: Runner = space["run"]
+    run: Runner = space.pop("run")
+    again: Runner = weakref.proxy(run)  # no cycle: the garbage collector cannot tell how much a workspace holds
     if result.lowering.divided_sizes and all(static_size(var.shape) is not None for var in program.inputs):
         run = Paced(run, space["helpers"])
     return np.errstate(all="ignore")(run) if callbacks else run

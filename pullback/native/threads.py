@@ -5,6 +5,7 @@ helper that is asleep, late or absent costs nothing. Helpers run only machine co
 """
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import os
@@ -14,6 +15,7 @@ import threading
 import llvmlite.binding as llvm
 
 from . import machine
+from .interpreter import POLLING
 
 SHARE = "pullback_share"  # i32 (task, frame, parts): nonzero if Python raised an exception meanwhile
 LIMIT_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -26,14 +28,13 @@ _SPINS = 8192  # a helper looks for the next kernel this often before it sleeps,
 _RUNTIME = """
 %Seat = type { i64, [15 x i64], i64, ptr, [14 x i64] }
 @seats = internal global [MAX_THREADS x %Seat] zeroinitializer, align 128
-@job = internal global { i64, ptr, ptr, i64, i64 } zeroinitializer, align 128  ; state, task, frame, parts, seats in use
-@busy = internal global i64 0, align 128
+@job = global { i64, ptr, ptr, i64, i64 } zeroinitializer, align 128  ; state, task, frame, parts, seats in use
+@busy = global i64 0, align 128
 @serial = internal global i64 0
 @threads = global i64 1, align 128
 @stand_by = global i64 0  ; 1 while the caller would rather work alone
 
 declare i64 @llvm.umin.i64(i64, i64)
-declare i32 @PyErr_CheckSignals()
 declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
 declare void @PyThread_release_lock(ptr)
@@ -78,7 +79,7 @@ run:
   call void %task(ptr %frame, i64 %part)
   br i1 %is_caller, label %poll, label %claim
 poll:
-  %raised = call i32 @PyErr_CheckSignals()
+  %raised = call i32 @poll()
   %goes_on = icmp eq i32 %raised, 0
   br i1 %goes_on, label %claim, label %abandon
 abandon:
@@ -126,7 +127,7 @@ reserve:
 alone:
   %part = phi i64 [0, %start], [0, %reserve], [%next_part, %alone]
   call void %task(ptr %frame, i64 %part)
-  %raised = call i32 @PyErr_CheckSignals()
+  %raised = call i32 @poll()
   %next_part = add i64 %part, 1
   %has_more = icmp ult i64 %next_part, %parts
   %is_well = icmp eq i32 %raised, 0
@@ -237,7 +238,7 @@ def runtime(target: machine.Target) -> str:
         "SPINS": _SPINS,
         "MAX_THREADS": MAX_THREADS,
     }
-    return re.sub("|".join(settings), lambda name: str(settings[name[0]]), _RUNTIME)
+    return "\n".join([re.sub("|".join(settings), lambda name: str(settings[name[0]]), _RUNTIME), *POLLING.values()])
 
 
 def allowed_threads() -> int:
@@ -250,14 +251,15 @@ class Helpers:
     """They start at the first call that can use them, and stop before a fork, which threads do not survive."""
 
     def __init__(self) -> None:
-        self._engine, self._context = machine.loaded(runtime(machine.host()), machine.host())
+        self._engine = machine.loaded(runtime(machine.host()), machine.host())
         llvm.add_symbol(SHARE, self._engine.get_function_address("share"))
         self._serve, self._wake = (
             ctypes.CFUNCTYPE(None, ctypes.c_int64)(self._engine.get_function_address(name))
             for name in ("serve", "wake")
         )
-        self._count, self.stand_by = (
-            ctypes.c_int64.from_address(self._engine.get_global_value_address(name)) for name in ("threads", "stand_by")
+        self._count, self.stand_by, self._job, self._busy = (
+            ctypes.c_int64.from_address(self._engine.get_global_value_address(name))
+            for name in ("threads", "stand_by", "job", "busy")
         )
         self._threads: list[threading.Thread] = []
         self._changing = threading.RLock()
@@ -270,10 +272,11 @@ class Helpers:
         with self._changing:
             if not self.are_started:
                 self.are_started, self._count.value = True, allowed_threads()
-                for seat in range(1, self._count.value):
-                    thread = threading.Thread(target=self._serve, args=[seat], name=f"pullback-{seat}", daemon=True)
-                    thread.start()
-                    self._threads.append(thread)
+                with contextlib.suppress(RuntimeError):  # the system allows no more threads, or Python is exiting
+                    for seat in range(1, self._count.value):
+                        thread = threading.Thread(target=self._serve, args=[seat], name=f"pullback-{seat}", daemon=True)
+                        thread.start()
+                        self._threads.append(thread)
 
     def stop(self) -> None:
         with self._changing:
@@ -285,7 +288,9 @@ class Helpers:
             self._threads, self.are_started = [], False
 
     def _forked(self) -> None:
-        self._changing = threading.RLock()  # another thread may have held it
+        """Another thread, which is now gone, may have held the lock or been in the middle of a kernel."""
+        self._changing = threading.RLock()
+        self._job.value = self._busy.value = self.stand_by.value = 0
         self.stop()
 
 

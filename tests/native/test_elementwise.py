@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import pullback as pb
 from pullback.compiler.ir import Fault
 from pullback.native import elements
 from pullback.native.code import is_supported
@@ -20,7 +21,7 @@ UFUNCS = [ufunc for ufunc in UFUNC_OPS if ufunc.__name__ in elements._NATIVE and
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.1, -0.5, 1.5, 2.5, -3.0, 7.0, 1e-40, 1e30, -1e30, math.inf, -math.inf, math.nan]
 # For some dtypes these are left to NumPy.
 IN_NUMPY = "fmod nextafter less less_equal greater greater_equal equal not_equal isnan isinf isfinite".split()
-IN_NUMPY += "logical_and logical_or logical_xor logical_not".split()
+IN_NUMPY += "logical_and logical_or logical_xor logical_not reciprocal".split()
 SIGN_OF_ZERO_IS_FREE = (np.maximum, np.minimum, np.fmax, np.fmin)
 
 
@@ -55,8 +56,6 @@ def assert_each_matches(natively, functions, *args):
 def test_unary(natively, dtype):
     functions = {ufunc.__name__: ufunc for ufunc in UFUNCS if ufunc.nin == 1}
     functions |= {f"power {n}": lambda x, n=n: np.power(x, n) for n in (0, 1, 2, 3, -1.0, -2.0)}
-    if np.dtype(dtype).kind != "f":
-        del functions["reciprocal"]  # of 0, NumPy's depends on the machine
     assert_each_matches(natively, functions, awkward(dtype))
 
 
@@ -77,6 +76,17 @@ def test_conversions_and_reductions(natively, dtype):
     for reduce in (np.sum, np.prod, np.max, np.min, np.any, np.all, np.cumsum):
         functions[reduce.__name__] = lambda x, reduce=reduce: reduce(x[1:])
     assert_each_matches(natively, functions, x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_float_becomes_an_unsigned_integer_beyond_the_signed_ones(natively, dtype):
+    x = np.array([0, 3.5, 2.0**62, 2.0**63, 1.8e19], dtype)
+    assert_each_matches(natively, {"uint64": lambda x: x.astype(np.uint64)}, x)
+
+
+def test_search_of_a_table_that_holds_only_nan():
+    f = pb.differentiable(lambda x, table: x * np.searchsorted(table, x), engine="native")
+    assert pb.gradient(f, 1.0, np.array([np.nan]), wrt=0) == 0
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "uint64", "float32"])

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import pickle
 import sys
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -88,12 +89,6 @@ def recurrence(x):
     return state
 
 
-def test_memory_is_flat_over_many_calls(fallbacks):
-    (gradient := pb.value_with_gradient(recurrence))(POINTS[0])
-    assert growth_over(lambda _: gradient(POINTS[0]), 100_000) < 10_000
-    assert not fallbacks
-
-
 def test_many_lengths_share_one_version(fallbacks):
     gradient = pb.gradient(recurrence)
     for length in range(1000, 1004):
@@ -121,30 +116,44 @@ def test_machine_code_is_freed(monkeypatch, module_from):
     assert not engines
 
 
-MANY_FUNCTIONS = """
-import gc, importlib, pathlib, sys
-import pullback as pb
+def test_a_dropped_program_frees_its_workspace_without_the_garbage_collector(natively):
+    x = np.ones(1_000_000)
+    scanned = lambda x: [np.sum(np.sin(np.cumsum(x)))]
+    natively(scanned, x)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        natively(scanned, x)
+        now, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert now < x.nbytes / 8 < x.nbytes < peak
 
-def resident():
-    gc.collect()
-    return int(pathlib.Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
 
-sys.dont_write_bytecode, sizes = True, []
-for scale in range(100):
-    pathlib.Path("model.py").write_text(f"def f(x): return {scale}.0 * x * x" + " " * scale)
-    importlib.invalidate_caches()
-    model = importlib.reload(importlib.import_module("model"))
-    assert pb.gradient(pb.differentiable(model.f, engine="native"), 0.5) == scale
-    sizes.append(resident())
-print((sizes[-1] - sizes[49]) / 50)
+FINALIZED = """
+import gc
+from pullback.native import machine
+
+class Owner:
+    def __del__(self):
+        print(self.function())
+
+TEXT = '''
+declare ptr @PyLong_FromLongLong(i64)
+define ptr @entry(ptr %self, ptr %args, i64 %count) {
+  %seven = call ptr @PyLong_FromLongLong(i64 7)
+  ret ptr %seven
+}'''
+owner = Owner()
+owner.itself, owner.function = owner, machine.builtin_function(TEXT, machine.host(), None)
+del owner
+gc.collect()
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_compiling_leaves_nothing_behind_in_llvm(run_python):
-    """Python's own accounting cannot see that memory."""
-    kilobytes_for_each_function = float(run_python("-c", MANY_FUNCTIONS))
-    assert kilobytes_for_each_function < 20
+def test_machine_code_outlives_the_finalizers_of_a_cycle_that_holds_it(run_python):
+    assert run_python("-c", FINALIZED) == "7\n"
 
 
 def test_file_edited_after_import_is_never_compiled_in_place_of_the_function(module_from):

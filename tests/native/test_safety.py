@@ -117,6 +117,27 @@ def test_failed_allocation_raises_as_numpy_does(size, error, fallbacks):
     assert_allclose(pb.gradient(spread, 0.5, 1000, wrt=0), np.cos(0.5))
 
 
+def never_stored(x, n):
+    return np.sum(np.sin(x * np.ones((n, n))))
+
+
+def of_2_to_the_64_bytes_a_column(x, n):
+    if n > 100:
+        grid = np.zeros((2**61, n))
+        grid[5_000_000, 1] = x
+        return np.sum(grid[5_000_000])
+    return x
+
+
+@pytest.mark.parametrize("f", [never_stored, of_2_to_the_64_bytes_a_column])
+def test_a_size_that_wraps_around_raises_as_numpy_does(f, fallbacks):
+    for small in range(3, 8):
+        pb.gradient(native(f), 0.5, small, wrt=0)
+    assert not fallbacks
+    with pytest.raises(ValueError, match="too big"):
+        pb.gradient(native(f), 0.5, 2**32, wrt=0)
+
+
 def test_arrays_that_do_not_fit_are_not_read_by_a_loop_that_never_runs(fallbacks):
     @native
     def repeated(x, y, turns):
@@ -154,6 +175,16 @@ def endless_while(x, n):
 
 def long_loop(x, n):
     for _ in range(int(n) ** 2):
+        x = np.sin(x) + 1
+    return x
+
+def up_to_zero(x, n):
+    for _ in range(-(int(n) ** 2), 0):
+        x = np.sin(x) + 1
+    return x
+
+def down_from_zero(x, n):
+    for _ in range(0, -(int(n) ** 2), -1):
         x = np.sin(x) + 1
     return x
 
@@ -207,6 +238,20 @@ except KeyboardInterrupt:
     print("stopped")
 """
 
+IN_ANOTHER_THREAD = """
+import threading
+signal.signal(signal.SIGPROF, signal.default_int_handler)
+derivative, _ = started(globals()[sys.argv[1]])
+start = time.process_time()
+try:
+    signal.setitimer(signal.ITIMER_PROF, 0.1)
+    threading.Thread(target=derivative, args=(0.5, 1e6), daemon=True).start()
+    while True:
+        time.sleep(0.01)
+except KeyboardInterrupt:
+    print(time.process_time() - start - 0.1)
+"""
+
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
 
@@ -217,6 +262,14 @@ def test_a_signal_stops_machine_code_within_a_second(name, tmp_path, run_python,
     (tmp_path / "endless.py").write_text(ENDLESS + TIMED)
     delay, was_in_machine_code = run_python("endless.py", name).split()
     assert float(delay) < 1 and was_in_machine_code == "True"
+
+
+@needs_signals
+@pytest.mark.parametrize("name", ["endless_while", "one_kernel"])
+def test_machine_code_in_another_thread_lets_the_main_one_take_a_signal(name, tmp_path, run_python, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    (tmp_path / "endless.py").write_text(ENDLESS + IN_ANOTHER_THREAD)
+    assert float(run_python("endless.py", name)) < 1
 
 
 @needs_signals

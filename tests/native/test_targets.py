@@ -1,12 +1,14 @@
 """Machine code for processors and systems other than this one."""
 
+import struct
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import pullback as pb
-from pullback.native import machine
+from pullback.native import machine, threads
 
 
 def varied(x, places):
@@ -33,29 +35,62 @@ def test_older_processors_give_the_same_gradient(monkeypatch, fallbacks, cpu, ne
     assert not fallbacks
 
 
-@pytest.mark.parametrize(
-    "triple, cpu, magic",
-    [
-        ("arm64-apple-darwin", "apple-m1", b"\xcf\xfa\xed\xfe"),
-        ("aarch64-unknown-linux-gnu", "generic", b"\x7fELF"),
-        ("x86_64-pc-windows-msvc", "x86-64", b"\x7fELF"),  # llvmlite's JIT loads ELF objects on Windows too
-    ],
-)
-def test_code_assembles_for_other_systems(monkeypatch, triple, cpu, magic):
+SYSTEMS = [
+    ("arm64-apple-darwin", "apple-m1", b"\xcf\xfa\xed\xfe"),
+    ("aarch64-unknown-linux-gnu", "generic", b"\x7fELF"),
+    ("x86_64-pc-windows-msvc-elf", "x86-64", b"\x7fELF"),  # llvmlite's JIT loads ELF objects on Windows too
+]
+C99 = "sin cos tan pow hypot lgamma tgamma fmod nextafter fma floor ceil trunc rint".split()
+PORTABLE = {*C99, *(f"{name}f" for name in C99), "memset", "memcpy", threads.SHARE}
+OF_THE_SYSTEM = {"darwin": {"sched_yield", "bzero"}, "linux": {"sched_yield"}, "windows": {"SwitchToThread", "chkstk"}}
+
+
+def in_single_precision(x, places):
+    """Operations that LLVM may turn into calls."""
+    single = x.astype(np.float32)
+    rounded = np.ceil(single) + np.trunc(single) + np.rint(single) + single % 0.3 + np.hypot(x, 2) + np.tan(x)
+    return np.sum(rounded * x) + np.sum(np.sin(x[0] * np.arange(300_000)))
+
+
+@pytest.mark.parametrize("triple, cpu, magic", SYSTEMS)
+def test_code_assembles_for_other_systems_and_calls_only_what_they_have(monkeypatch, triple, cpu, magic):
+    threads.helpers()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    objects = []
+    target = machine.Target(triple, cpu, "")
+    texts = [threads.runtime(target)]
 
-    class Assembled(BaseException):
+    class Lowered(BaseException):
         pass
 
-    def assemble(text, target, kept):
-        module, target_machine = machine.optimised(text, target)
-        objects.append(target_machine.emit_object(module))
-        raise Assembled
+    def note(text, target, kept):
+        texts.append(text)
+        raise Lowered
 
-    monkeypatch.setattr(machine, "host", lambda: machine.Target(triple, cpu, ""))
-    monkeypatch.setattr(machine, "builtin_function", assemble)
-    with pytest.raises(Assembled):
-        pb.gradient(pb.differentiable(varied, engine="native"), *POINT, wrt=0)
-    assert objects[0][:4] == magic or ("windows" in triple and objects[0][:2] == b"\x64\x86")
+    monkeypatch.setattr(machine, "host", lambda: target)
+    monkeypatch.setattr(machine, "builtin_function", note)
+    for function in (varied, in_single_precision):
+        with pytest.raises(Lowered):
+            pb.gradient(pb.differentiable(function, engine="native"), *POINT, wrt=0)
+    objects = [machine.object_code(text, target) for text in texts]
+    assert {code[:4] for code in objects} == {magic}
+    needed = {name.lstrip("_") for code in objects for name in undefined_symbols(code)}
+    assert {"PyErr_CheckSignals", "sin"} <= needed
+    own = next(names for system, names in OF_THE_SYSTEM.items() if system in triple)
+    assert {name for name in needed if not name.startswith("Py")} <= PORTABLE | own
+
+
+def undefined_symbols(code):
+    """Of a 64-bit ELF or Mach-O object."""
+    if code.startswith(b"\x7fELF"):
+        start, count = struct.unpack_from("<Q12xH", code, 40)
+        sections = [struct.unpack_from("<4xI16xQQI", code, start + 64 * i) for i in range(count)]
+        _, table, size, link = next(section for section in sections if section[0] == 2)
+        names, symbols = sections[link][1], struct.iter_unpack("<I2xH16x", code[table : table + size])
+    else:
+        at = 32
+        while (command := struct.unpack_from("<6I", code, at))[0] != 2:
+            at += command[1]
+        _, _, table, count, names, _ = command
+        symbols = struct.iter_unpack("<IxB10x", code[table : table + 16 * count])
+    return [code[names + at :].partition(b"\0")[0].decode() for at, section in symbols if at and not section]

@@ -3,13 +3,12 @@
 import os
 import threading
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pullback as pb
-from pullback.native import machine, pacing, threads
+from pullback.native import pacing, threads
 
 
 @pytest.fixture
@@ -90,13 +89,15 @@ def test_thread_limits_are_obeyed(monkeypatch, name):
     assert threads.allowed_threads() == 3
 
 
-@pytest.mark.parametrize("triple, cpu", [("arm64-apple-darwin", "apple-m1"), ("x86_64-pc-windows-msvc", "x86-64")])
-def test_the_runtime_assembles_for_other_systems(triple, cpu):
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    target = machine.Target(triple, cpu, "")
-    module, target_machine = machine.optimised(threads.runtime(target), target)
-    assert b"PyThread_release_lock" in target_machine.emit_object(module)
+def test_a_system_that_allows_no_more_threads_leaves_the_work_to_the_caller(use_threads, monkeypatch, fallbacks):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    use_threads(3)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    x = np.arange(2e5)
+    assert_allclose(pb.gradient(pb.differentiable(lambda x: np.sum(np.cos(x)), engine="native"), x), -np.sin(x))
+    assert not fallbacks
 
 
 @pytest.mark.parametrize("helped, alone", [(1e-4, 2e-4), (2e-4, 1e-4), (1.0, 0.5)])
