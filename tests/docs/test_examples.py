@@ -3,8 +3,10 @@
 import ast
 import pkgutil
 import re
+import runpy
 from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, OutputChecker
 
+import numpy as np
 import pytest
 from manual import END_OF_EXAMPLE, PAGES, ROOT, examples_of, script_of
 
@@ -75,3 +77,25 @@ def test_the_quoted_errors_are_those_of_the_code():
     texts = "\n".join(str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
     assert quoted
     assert [phrase for phrase in quoted if phrase not in texts] == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: pb.gradient(lambda x, n: sum(x for _ in range(n)), 2, 3),
+        lambda: pb.gradient(lambda x: x, 2.0, engine="source"),
+    ],
+)
+def test_the_quoted_type_errors_are_those_that_python_raises(call):
+    quoted = re.findall(r"^\| `(.*?)`", (ROOT / "docs" / "errors.md").read_text(encoding="utf-8"), re.MULTILINE)
+    with pytest.raises(TypeError, match="|".join(map(re.escape, quoted))):
+        call()
+
+
+def test_the_trace_table_is_the_one_shown(tmp_path, capsys):
+    """It has line numbers, so its example runs as a file of its own."""
+    page = ROOT / "docs" / "teaching.md"
+    example = next(example for example in examples_of(page) if "pb.trace(f" in example.code)
+    (script := tmp_path / "example.py").write_text(example.code, encoding="utf-8")
+    runpy.run_path(str(script), {"np": np, "pb": pb})
+    assert f"```\n{capsys.readouterr().out}```" in page.read_text(encoding="utf-8")
