@@ -58,7 +58,8 @@ def divided(code: Code, nest: Nest, space: Sequence[Atom], extents: Sequence[Int
         return None
     if None not in bounds and math.prod(bounds) * cost < LEAST_DIVIDED and not follows:  # type: ignore[arg-type]
         return None
-    axis = max(nest.axes, key=lambda axis: min(ENOUGH_PARTS, _most_parts(nest, axis)))
+    enough = max(ENOUGH_PARTS, math.prod(n for n in extents if type(n) is int) * cost / LARGEST_PART)
+    axis = max(nest.axes, key=lambda axis: min(enough, _most_parts(nest, axis)))
 
     def extent_of(axes: Iterable[int]) -> Int:
         return functools.reduce(code.mul, [1, *(extents[own] for axis in axes for own in nest.merged[axis])])

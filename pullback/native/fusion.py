@@ -26,6 +26,7 @@ TINY = 16  # an array of no more elements lives in registers
 CACHED = 1 << 14  # an array of no more elements stays in the cache, so keeping it is cheap
 MAX_STATEMENTS = 32
 MAX_EXPRESSION = 400
+MAX_DEPTH = 120  # of an expression, which is walked by recursion at four frames a level
 _VIEWS = frozenset({getitem, ir.LOAD, shaping.broadcast, shaping.permute, shaping.reshape})
 _WRITES = (ir.STORE, ir.ADD)
 _IN_ORDER = frozenset({ir.EFFECT, ir.POP, RESERVE, ir.READER, ir.TAPE})
@@ -107,6 +108,7 @@ class Plan:
 
     def _keep_what_needs_memory(self) -> None:
         sizes: dict[Var, int] = {}
+        depths: dict[Var, int] = {}
         padded: set[Var] = set()
         for instr in self.block:
             if instr not in self.spaces:
@@ -135,10 +137,11 @@ class Plan:
                     ):
                         self._keep_source(var)
             if self._is_lazy(instr):
-                out = instr.outs[0]
-                sizes[out] = 1 + sum(sizes[var] for var in self.arrays[instr] if var in self.lazy)
+                out, operands = instr.outs[0], [var for var in self.arrays[instr] if var in self.lazy]
+                sizes[out] = 1 + sum(sizes[var] for var in operands)
+                depths[out] = 1 + max((depths[var] for var in operands), default=0)
                 is_tiny = (static_size(out.shape) or TINY + 1) <= TINY and len(self.users[out]) > 1
-                if sizes[out] > MAX_EXPRESSION or (is_tiny and not is_view(instr)):
+                if sizes[out] > MAX_EXPRESSION or depths[out] > MAX_DEPTH or (is_tiny and not is_view(instr)):
                     self.lazy.pop(out)
 
     def _keep_what_a_store_would_change(self) -> None:

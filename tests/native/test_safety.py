@@ -152,6 +152,12 @@ def test_arrays_that_do_not_fit_are_not_read_by_a_loop_that_never_runs(fallbacks
     assert not fallbacks
 
 
+def test_a_long_chain_of_array_operations_compiles(module_from):
+    steps = "".join(f"    x = x - {step}.0\n" for step in range(1, 391))
+    f = module_from(f"def f(x):\n{steps}    return (x * x).sum()").f
+    assert_allclose(pb.gradient(native(f), X), 2 * (X - sum(range(391))), rtol=1e-13)
+
+
 def test_large_temporaries_are_not_on_the_stack(fallbacks):
     @native
     def long(x):
@@ -202,6 +208,9 @@ def loop_over_long_arrays(x, n):
 
 def one_kernel(x, n):
     return np.sum(np.sin(x * GRID[:, None] * GRID)) if n > 2 else x
+
+def one_kernel_with_few_rows(x, n):
+    return np.sum(np.sin(x * GRID[:9, None, None] * GRID[:, None] * GRID)) if n > 2 else x
 
 def one_kernel_of_run_time_size(x, n):
     return np.sum(np.sin(np.broadcast_to(x, (int(n) ** 2,))))

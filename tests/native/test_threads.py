@@ -79,6 +79,14 @@ def test_a_fork_stops_the_helpers_and_both_sides_start_them_again(use_threads):
     assert is_well() and os.waitpid(child, 0)[1] == 0
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_child_inherits_no_kernel_that_another_thread_was_running(monkeypatch):
+    monkeypatch.setattr(busy := threads.helpers()._busy, "value", 1)
+    if not (child := os.fork()):
+        os._exit(busy.value)
+    assert os.waitpid(child, 0)[1] == 0
+
+
 @pytest.mark.parametrize("name", threads.LIMIT_VARIABLES)
 def test_thread_limits_are_obeyed(monkeypatch, name):
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(8), raising=False)
