@@ -150,6 +150,8 @@ class Tape(Trace):
             if kind not in NUMBERS:
                 if kind is TracedScalar and value._trace is self:
                     value, node = value._value, value._node
+                elif kind is np.ndarray and value.dtype.hasobject:  # a result of objects would pass for a discrete one
+                    return op(*(arg.tolist() if arg is value else arg for arg in args), **params)
                 else:
                     value, node = self.operand(value, op.form != "linear" and op not in _READ_NO_OPERAND)
                 is_active = is_active or node is not None

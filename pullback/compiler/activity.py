@@ -18,6 +18,12 @@ def has_no_rule(instr: ir.Instr) -> bool:
     return type(instr.op.evaluate) is Call and instr.op.form != "discrete" or instr.op.role == "slope"
 
 
+def require_rule(instr: ir.Instr) -> None:
+    if has_no_rule(instr):
+        what = "The rule of a primitive or a solver" if instr.op.role == "slope" else instr.op.name
+        raise ir.CannotStage(f"{what} has no compiled derivative.")
+
+
 def _flows(block: Block) -> Iterator[tuple[Any, Any]]:
     """Each pair (source, target) between which a derivative passes. A tape's slots are (tape, position)."""
     tapes = {}

@@ -10,7 +10,7 @@ from ..rules import modes
 from ..rules.indexing import getitem
 from ..rules.op import Array, Op
 from . import ir
-from .activity import active_in, has_no_rule
+from .activity import active_in, require_rule
 from .ir import Atom, Block, CannotStage, Index, Instr, Type, Var
 from .replay import Replay
 from .staging import Staging
@@ -84,7 +84,7 @@ class Forward(Replay):
             return
         if op is ir.CELL:
             found: Any = [builder.cell(self.tangent_type(instr.outs[0]))]
-        elif all(t is None for t in given):
+        elif all(t is None for t in given) and op.role != "slope":  # a pullback's handle moves, with no tangent
             return
         elif op is ir.LOAD:
             found = [builder.load(given[0], index)]
@@ -92,9 +92,8 @@ class Forward(Replay):
             found = given
         elif op is getitem:
             found = [builder.emit(op, given, {"index": index})]
-        elif has_no_rule(instr):
-            raise CannotStage(f"{op.name} has no compiled derivative.")
         else:
+            require_rule(instr)
             wrap, is_tuple = self.trace.wrap_all, instr.unpacks
             y, params = wrap(self[instr.outs]), {k: wrap(self[v]) for k, v in instr.settings.items()}
             t = self.pushed(op, wrap(tuple(given)), y if is_tuple else y[0], wrap(self[instr.args]), params)

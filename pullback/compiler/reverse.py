@@ -15,7 +15,7 @@ from ..rules.indexing import getitem, stored_cotangent
 from ..rules.op import Array, Op
 from ..rules.reductions import total
 from . import ir
-from .activity import active_in, has_no_rule
+from .activity import active_in, require_rule
 from .checkpoints import run_again
 from .ir import ADJOINT, WHOLE, Atom, Block, CannotStage, Index, Instr, Type, Var, type_of
 from .saving import Saver
@@ -214,8 +214,7 @@ class Reverse:
         return self.trace.wrap(self.builder.emit(shaping.reshape, (mask,), {"shape": kind.shape + (1,) * after}))
 
     def _operation(self, instr: Instr) -> None:
-        if has_no_rule(instr):
-            raise CannotStage(f"{instr.op.name} has no compiled derivative.")
+        require_rule(instr)
         wrap, params = self.trace.wrap_all, instr.settings
         g, *probes = (wrap(tuple(map(channel.take, instr.outs))) for channel in self.channels)
         if all(part is None for part in g):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..closures.recording import Recording
 from ..errors import CompileError, name_of
+from ..locks import fork_safe_lock
 from ..values.point import Point, Wrt
 from ..values.trees import leaves_of, structure_of
 from .outcomes import MISS, Entry, Failed, NotYet
@@ -26,7 +26,7 @@ ELEMENTS_PER_OPERATION = 400
 MAX_VERSIONS = 8
 
 Roots = tuple[Any, tuple[Any, ...], dict[str, Any], dict[str, Any]]  # function, args, kwargs, options
-_compiling = threading.RLock()
+_compiling = fork_safe_lock()
 
 
 class Versions:

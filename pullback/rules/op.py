@@ -202,6 +202,11 @@ class Op:
             if type(arg) in PLAIN:
                 continue
             if not isinstance(arg, Tracer):
+                if isinstance(arg, np.generic) and arg.dtype.kind not in "biufc":
+                    raise refuse(
+                        f"A {type(arg).__name__} meets a value that is being differentiated, and is not a number.",
+                        'Make it one first, as `duration / np.timedelta64(1, "s")` does.',
+                    )
                 return self(*map(operand, args), **params)
             if top is None or arg._trace.level > top.level:
                 top = arg._trace
@@ -217,14 +222,21 @@ class Op:
         return self.name
 
 
+def _has_its_own_arithmetic(kind: type) -> bool:
+    """As a masked array, an `np.matrix` and an array with units have."""
+    return issubclass(kind, np.ndarray) and any(
+        getattr(kind, name) is not getattr(np.ndarray, name) for name in ("__array_ufunc__", "__add__", "__mul__")
+    )
+
+
 def operand(value: Any) -> Array:
     """`value` as a number, a plain array or a tracer."""
     if type(value) in PLAIN or isinstance(value, Tracer):
         return value
-    if isinstance(value, np.ma.MaskedArray | np.matrix):
+    if _has_its_own_arithmetic(type(value)):
         raise refuse(
             f"A {type(value).__name__} meets a value that is being differentiated, and would lose its meaning.",
-            "Use a plain array: np.asarray(m) for a matrix; m.filled(0) and np.where(m.mask, ...) for a masked array.",
+            "Use a plain array: np.asarray(m), or for a masked array m.filled(0) and np.where(m.mask, ...).",
         )
     if isinstance(value := unwrapped(value), Tracer):
         return value

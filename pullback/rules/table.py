@@ -4,7 +4,6 @@ import importlib
 import inspect
 import pkgutil
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import name_of
+from ..locks import fork_safe_lock
 from .op import Op, Rule, refuse, top_trace
 
 F = TypeVar("F", bound=Rule)
@@ -57,7 +57,7 @@ revision = [0]  # raised when a user adds a rule, which outdates compiled code
 _unloaded = {"numpy": "numpy_", "scipy": "scipy_", "pandas": "pandas_"}
 _NEVER_IN_A_FAMILY = frozenset({"builtins", "itertools", "pullback", "__main__"})
 _waiting: dict[str, str] = {}
-_loading = threading.RLock()
+_loading = fork_safe_lock()
 
 
 def load_families() -> None:

@@ -8,12 +8,13 @@ import dis
 import functools
 import linecache
 import sys
-import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from ..locks import fork_safe_lock
 
 T = TypeVar("T")
 FunctionNode = ast.FunctionDef | ast.Lambda
@@ -67,7 +68,7 @@ class Source(NamedTuple):
 
 
 _sources: PerCode[Source | None] = PerCode()
-_deepening = threading.RLock()
+_deepening = fork_safe_lock()
 
 
 def however_deep(walk: Callable[[], T]) -> T | None:

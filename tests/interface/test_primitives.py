@@ -267,3 +267,22 @@ def test_a_primitive_may_share_its_name_with_an_operation_of_ours(name, engine):
     f = pb.differentiable(lambda x: np.sum(np.sin(cube(x)) * np.cos(x * x * x) + np.tanh(x) * 0), engine=engine)
     x = np.array([0.3, -0.7])
     assert_allclose(pb.gradient(f, x), 3 * x**2 * np.cos(2 * x**3))
+
+
+@pytest.mark.parametrize("whole", [sine, pb.recompute(np.sin)], ids=["primitive", "recompute"])
+@pytest.mark.parametrize(
+    "second",
+    [pb.hessian, lambda f, x: np.diag(pb.hessian_vector_product(f, x, np.ones(3)))],
+    ids=["hessian", "product"],
+)
+def test_second_derivative_of_a_primitive_whose_cotangent_is_constant(whole, second, monkeypatch):
+    def total(x):
+        return np.sum(whole(x)) + np.sum(x**3)
+
+    x = np.array([0.3, 0.7, 1.1])
+    monkeypatch.setattr("pullback.operators.versions.WORK_BEFORE_COMPILING", 1)
+    monkeypatch.setattr("pullback.operators.engines._versions.by_id", {})
+    for _ in range(4):
+        assert_allclose(second(total, x), np.diag(6 * x - np.sin(x)))
+    with pytest.raises(pb.CompileError, match="rule of a primitive"):
+        second(pb.differentiable(total, engine="source"), x)

@@ -97,4 +97,4 @@ def make_entry(call: StagedCall, run: Runner, miss: object, failed: type[Excepti
     ]
     space = {**outside.space, "MISS": miss, "Log": Log, "Failed": failed, "run": run}
     exec(compile("\n".join(lines), "<guard>", "exec"), space)
-    return space["entry"]
+    return space.pop("entry")  # no cycle, so that a dropped version frees its memory at once

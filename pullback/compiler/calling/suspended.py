@@ -12,6 +12,7 @@ import numpy as np
 from ...closures.recording import Recording
 from ...errors import NotDifferentiableError, PullbackError
 from ...rules.op import Array, Tracer, reach
+from ...rules.shaping import cast
 from ...values.point import Point, PullsAll
 from ...values.tangents import as_real, result_structure, shaped_like, zero_like
 from ...values.trees import leaves_of
@@ -105,7 +106,7 @@ class Suspended(PullsAll):
         if not any(isinstance(seed, Tracer) for seed in seeds):
             given = [zero_like(like) if seed is None else shaped_like(seed, like) for seed, like in zip(seeds, sources)]
             with contextlib.suppress(Fault, ArithmeticError):
-                found = self.resumption.go_on(*(seed[()] for seed in given))
+                found = self.resumption.go_on(*(cast(seed, seed.dtype.newbyteorder("="))[()] for seed in given))
                 return [*map(shaped_like, found, targets)]
         recording, file, sites = self.resumption.recorded(self.point.leaves)
         try:

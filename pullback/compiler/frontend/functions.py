@@ -7,15 +7,16 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ...syntax.loader import FunctionNode
+from ...syntax.loader import FunctionNode, PerCode
 from .heap import Variables
 
 if TYPE_CHECKING:
     from .objects import Objects
     from .outsiders import Namespace
 
+T = TypeVar("T")
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -36,7 +37,12 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from own_nodes(child)
 
 
-@functools.lru_cache(maxsize=1024)
+def _kept_with_the_node(find: Callable[[ast.AST], T]) -> Callable[[ast.AST], T]:
+    known: PerCode[T] = PerCode()
+    return lambda node: known.get(node, lambda: find(node))
+
+
+@_kept_with_the_node
 def names_of(node: ast.AST) -> tuple[frozenset[str], frozenset[str]]:
     """A scope's local names, and those that it declares global."""
     if isinstance(node, COMPREHENSIONS):
@@ -75,7 +81,7 @@ class Frame:
         return self.home.globals, name
 
 
-@functools.lru_cache(maxsize=1024)
+@_kept_with_the_node
 def is_generator(node: ast.AST) -> bool:
     return any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own_nodes(node))
 

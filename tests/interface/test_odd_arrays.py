@@ -1,0 +1,54 @@
+"""Arrays that are not plain float64: the derivative is right, or the error is clear."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pullback as pb
+
+X = np.array([0.3, 0.7, 1.1])
+TABLE = np.array([["a", 1.5, 2], ["b", 2.5, 3], ["c", 3.5, 4]], object)  # as `DataFrame.values` of mixed columns
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, data: np.sum((data[:, 0] * x - data[:, 1]) ** 2),
+        lambda x, data: np.sum((data @ x[:2]) ** 2),
+        lambda x, data: np.sum(np.concatenate([x, data[0]]) ** 3),
+        lambda x, data: np.sum(np.where(x > 0.5, x, data[:, 1]) ** 3),
+    ],
+    ids=["arithmetic", "product", "join", "where"],
+)
+@pytest.mark.parametrize("operator", [pb.gradient, pb.hessian])
+def test_data_of_dtype_object_counts_as_its_numbers(use, operator):
+    assert_allclose(operator(use, X, TABLE[:, 1:], wrt=0), operator(use, X, TABLE[:, 1:].astype(float), wrt=0))
+
+
+def test_differential_at_a_byte_swapped_point(on_engine):
+    _, differential = pb.value_with_differential(on_engine(lambda x: x**3), X.astype(X.dtype.newbyteorder()))
+    assert_allclose(differential(np.ones(3)), 3 * X**2)
+
+
+@pytest.mark.parametrize("dtype", [np.longdouble, np.clongdouble])
+def test_data_in_extended_precision(on_engine, dtype):
+    weights = np.array([1, 2, 3], dtype)
+    total = on_engine(lambda x: np.sum(weights * x**3 / dtype(3)).real)
+    assert_allclose(pb.hessian(total, X), np.diag([2, 4, 6] * X))
+
+
+class Degrees(np.ndarray):
+    def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
+        return getattr(ufunc, method)(*(np.radians(np.asarray(x)) if x is self else x for x in inputs), **kwargs)
+
+
+def test_subclass_that_changes_ufuncs_is_refused():
+    angles = X.view(Degrees)
+    for function, point in [(lambda x: np.sum(x * angles), X), (lambda x: np.sum(np.sin(x)), angles)]:
+        with pytest.raises(pb.NotDifferentiableError, match="would lose its meaning"):
+            pb.gradient(function, point)
+
+
+def test_operand_that_is_not_a_number_is_named():
+    with pytest.raises(pb.NotDifferentiableError, match="is not a number"):
+        pb.gradient(lambda x: np.sum(x * np.timedelta64(1, "D")), X)
