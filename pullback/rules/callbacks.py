@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import NotDifferentiableError, message
 from .op import Array, Op, Rule, current_trace, refuse, shape_of, top_trace, unwrapped
-from .scalars import corrected
+from .scalars import with_value as with_value
 from .shaping import reshape
-from .table import elementwise, general, on_values
+from .table import general, on_values
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 10
@@ -96,9 +96,6 @@ def values_of(value: Any) -> Any:
     if type(value) is dict:
         return {key: values_of(part) for key, part in value.items()}
     return on_values(lambda *given: given)(unwrapped(value))[0]
-
-
-with_value = elementwise(corrected, lambda g, y, rough, exact: g, None)
 
 
 @functools.cache

@@ -114,12 +114,12 @@ def where(condition: Array, *choices: Array) -> Any:
 @defines(np.sign)
 def unit(x: Array) -> Array:
     x = operand(x)
-    return x / (abs(x) + (x == 0)) if dtype_of(x).kind == "c" else sign(x)
+    return np.divide(x, abs(x) + (x == 0)) if dtype_of(x).kind == "c" else sign(x)
 
 
 @defines(np.float_power)
 def float_power(x: Array, p: Array) -> Array:
-    return np.power(operand(x) * np.float64(1), p)
+    return np.power(np.multiply(operand(x), np.float64(1)), p)
 
 
 @defines(np.divmod)
@@ -129,8 +129,9 @@ def quotient_and_remainder(a: Array, b: Array) -> tuple[Array, Array]:
 
 @defines(np.modf)
 def fraction_and_whole(x: Array) -> tuple[Array, Array]:
-    whole = np.trunc(x)
-    return x - whole, whole
+    x = x if dtype_of(operand(x)).kind == "f" else np.rint(x)  # which makes floats of integers
+    whole, is_infinite = np.trunc(x), np.isinf(x)
+    return np.where(is_infinite, 0, x) - np.where(is_infinite, 0, whole), whole
 
 
 @defines(np.frexp)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .op import Array, operand, shape_of
+from .shaping import strong
 from .table import bilinear, defines
 from .ufuncs import deliver
 
@@ -39,7 +40,7 @@ def matrix_product(a: Array, b: Array, /) -> Array:
 
 @defines(np.dot)
 def dot(a: Array, b: Array, out: Array = None) -> Array:
-    a, b = operand(a), operand(b)
+    a, b = strong(a), strong(b)
     if not shape_of(a) or not shape_of(b):
         return deliver(np.multiply(a, b), out)
     return deliver(matrix_product(a, b) if b.ndim <= 2 else np.tensordot(a, b, axes=(-1, -2)), out)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .op import Array, Op, dtype_of, operand, shape_of
-from .shaping import reshape
+from .arrays import astype
+from .op import PYTHON_NUMBERS, Array, Op, dtype_of, operand, shape_of
+from .shaping import along, reshape
 from .table import defines, general, linear
 from .ufuncs import deliver
 
@@ -16,7 +17,9 @@ Axes = tuple[int, ...]
 
 def axes_of(x: Array, axis: Any) -> Axes:
     ndim = len(shape_of(x))
-    return tuple(range(ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, ndim)))
+    if axis is None or not ndim and axis in (0, -1):  # NumPy lets a number be reduced along its "only" axis
+        return tuple(range(ndim))
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
 def kept(reduced: Array, axis: Axes, keepdims: bool) -> Array:
@@ -42,7 +45,7 @@ def _products_of_the_others(g: Array, y: Array, x: Array, axis: Axes, keepdims: 
 
 
 def backwards(x: Array, axis: int) -> Array:
-    return x[(slice(None),) * axis + (slice(None, None, -1),)]
+    return x[along(axis, slice(None, None, -1))]
 
 
 total = linear(np.sum, lambda g, x, axis, keepdims: kept(g, axis, keepdims))  # `fit` broadcasts it
@@ -54,22 +57,28 @@ all_true = Op("all", np.all, "discrete")
 running_total: Op = linear(np.cumsum, lambda g, x, axis: backwards(running_total(backwards(g, axis), axis=axis), axis))
 
 
-def _reduce(op: Op, ufunc: Any, a: Array, axis: Any, out: Array, keepdims: Any, initial: Any, where: Any) -> Array:
+def as_dtype(a: Array, dtype: Any) -> Array:
+    a = operand(a)
+    return a if dtype is None or dtype_of(a) == dtype else astype(a, dtype)
+
+
+def _as_start(initial: Any, like: Array) -> Array:
+    """`initial` takes the type of the reduction, and has no say in it."""
+    is_weak = initial.__class__ in PYTHON_NUMBERS and dtype_of(like).kind in "fc"
+    return initial if is_weak else as_dtype(initial, dtype_of(like))
+
+
+def _reduce(op: Op, ufunc: Any, a: Array, axis: Any, keepdims: Any, initial: Any, where: Any) -> Array:
     a = operand(a)
     if where is not True:
         if initial is None and ufunc.identity is None:
             raise ValueError(f"reduction operation '{ufunc.__name__}' needs `initial` to use a `where` mask")
-        a = np.where(where, a, initial if ufunc.identity is None else ufunc.identity)
+        a = np.where(where, a, _as_start(initial if ufunc.identity is None else ufunc.identity, a))
     axes = axes_of(a, axis)
     if initial is not None and ufunc.identity is None and any(a.shape[i] == 0 for i in axes):
-        return deliver(total(a, axis=axes, keepdims=bool(keepdims)) + initial, out)
+        op, ufunc = total, np.add  # zeros of the right shape, to add `initial` to
     result = op(a, axis=axes, keepdims=bool(keepdims))
-    return deliver(result if initial is None else ufunc(result, initial), out)
-
-
-def as_dtype(a: Array, dtype: Any) -> Array:
-    a = operand(a)
-    return a if dtype is None or dtype_of(a) == dtype else a.astype(dtype)
+    return result if initial is None else ufunc(result, _as_start(initial, result))
 
 
 def _define_accumulation(function: Any, op: Op, ufunc: Any) -> None:
@@ -83,7 +92,7 @@ def _define_accumulation(function: Any, op: Op, ufunc: Any) -> None:
         initial: Any = None,
         where: Any = True,
     ) -> Array:
-        return as_dtype(_reduce(op, ufunc, as_dtype(a, dtype), axis, out, keepdims, initial, where), dtype)
+        return deliver(as_dtype(_reduce(op, ufunc, as_dtype(a, dtype), axis, keepdims, initial, where), dtype), out)
 
 
 def _define_extreme(functions: tuple[Any, ...], op: Op, ufunc: Any) -> None:
@@ -91,14 +100,14 @@ def _define_extreme(functions: tuple[Any, ...], op: Op, ufunc: Any) -> None:
     def body(
         a: Array, axis: Any = None, out: Array = None, keepdims: bool = False, initial: Any = None, where: Any = True
     ) -> Array:
-        return _reduce(op, ufunc, a, axis, out, keepdims, initial, where)
+        return deliver(_reduce(op, ufunc, a, axis, keepdims, initial, where), out)
 
 
 def _define_test(function: Any, op: Op, ufunc: Any) -> None:
     @defines(function)
     def body(a: Array, axis: Any = None, out: Array = None, keepdims: bool = False, *, where: Any = True) -> Array:
         a = operand(a)
-        return _reduce(op, ufunc, a if dtype_of(a).kind == "b" else a != 0, axis, out, keepdims, None, where)
+        return deliver(_reduce(op, ufunc, a if dtype_of(a).kind == "b" else a != 0, axis, keepdims, None, where), out)
 
 
 _define_accumulation(np.sum, total, np.add)
@@ -114,16 +123,25 @@ def mean(
     a: Array, axis: Any = None, dtype: Any = None, out: Array = None, keepdims: bool = False, *, where: Any = True
 ) -> Array:
     a = as_dtype(a, dtype)
+    if dtype is None and dtype_of(a) == np.float16:  # whose sum would soon overflow
+        return deliver(as_dtype(mean(a, axis, np.float32, None, keepdims, where=where), np.float16), out)
     sums = np.sum(a, axis=axis, keepdims=keepdims, where=where)
     if where is True:
-        return deliver(sums / math.prod(a.shape[i] for i in axes_of(a, axis)), out)
-    count = np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=keepdims, dtype=sums.real.dtype)
-    return deliver(sums / count, out)
+        count = math.prod(a.shape[i] for i in axes_of(a, axis))
+    else:
+        count = np.sum(np.broadcast_to(where, shape_of(a)), axis=axis, keepdims=keepdims, dtype=sums.real.dtype)
+    return deliver(as_dtype(sums / count, dtype), out)
 
 
-@defines(np.cumsum)
-def cumsum(a: Array, axis: int | None = None, dtype: Any = None, out: Array = None) -> Array:
-    a = as_dtype(a, dtype)
-    if axis is None:
-        a = np.reshape(a, -1)
-    return deliver(running_total(a, axis=normalize_axis_index(axis or 0, a.ndim)), out)
+def define_running(function: Any, op: Op) -> None:
+    """`np.cumsum` or `np.cumprod`."""
+
+    @defines(function)
+    def body(a: Array, axis: int | None = None, dtype: Any = None, out: Array = None) -> Array:
+        a = as_dtype(a, dtype)
+        if axis is None or not shape_of(a):
+            a = np.reshape(a, -1)
+        return deliver(as_dtype(op(a, axis=normalize_axis_index(axis or 0, a.ndim)), dtype), out)
+
+
+define_running(np.cumsum, running_total)

@@ -20,6 +20,14 @@ to_complex = elementwise(complex, lambda g, y, x: g)
 to_int = elementwise(int)
 
 
+def corrected(rough: Array, exact: Array) -> Array:
+    """The value of `exact`, with the derivative of `rough`."""
+    return exact
+
+
+with_value = elementwise(corrected, lambda g, y, rough, exact: g, None)
+
+
 def scalar(x: Array) -> Array:
     """What Python's numeric functions accept: a number, or an array with no axes."""
     if shape_of(x):
@@ -52,9 +60,11 @@ def define_math(function: Any, op: Op) -> None:
     defines(function)(lambda *args: spelled(*map(scalar, args)))
 
 
-_SAME_NAME = "exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs sin cos tan sinh cosh tanh copysign fmod degrees radians"
-_OTHER_NAME = "asin acos atan atan2 asinh acosh atanh pow isnan isinf isfinite ldexp"
-for _name in f"{_SAME_NAME} {_OTHER_NAME}".split():
+_ALSO_IN_NUMPY = (
+    "exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs sin cos tan sinh cosh tanh copysign fmod degrees radians "
+    "asin acos atan atan2 asinh acosh atanh pow isnan isinf isfinite ldexp"
+)
+for _name in _ALSO_IN_NUMPY.split():
     define_math(getattr(math, _name), UFUNC_OPS[getattr(np, _name)])
 defines(math.floor)(lambda x: to_int(np.floor(scalar(x))))
 defines(math.ceil)(lambda x: to_int(np.ceil(scalar(x))))
@@ -85,12 +95,4 @@ def exact_sum(terms: Iterable[Array], /) -> Array:
     exact = on_values(math.fsum)(terms)
     if all(type(term) in (int, float) for term in terms):
         return exact
-    return _with_value(to_float(functools.reduce(operator.add, terms)), exact)
-
-
-def corrected(rough: Array, exact: Array) -> Array:
-    """The value of `exact`, with the derivative of `rough`."""
-    return exact
-
-
-_with_value = elementwise(corrected, lambda g, y, rough, exact: g, None)
+    return with_value(to_float(functools.reduce(operator.add, terms)), exact)

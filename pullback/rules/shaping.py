@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .op import PYTHON_NUMBERS, Array, Op, Shape, Tracer, dtype_of, operand, refuse, shape_of
 from .table import defines, linear
-from .ufuncs import deliver
+from .ufuncs import deliver, require_cast
 
 
 def same_extent(a: Any, b: Any) -> bool:
@@ -20,6 +20,16 @@ def same_extent(a: Any, b: Any) -> bool:
 
 def same_shape(a: Shape, b: Shape) -> bool:
     return len(a) == len(b) and all(map(same_extent, a, b))
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The index that applies `index` to a non-negative `axis`."""
+    return (slice(None),) * axis + (index,)
+
+
+def with_extent(x: Array, axis: int, *extents: Any) -> Shape:
+    """The shape of `x`, with `extents` in place of a non-negative `axis`."""
+    return (*x.shape[:axis], *extents, *x.shape[axis + 1 :])
 
 
 def sum_to(g: Array, shape: Shape) -> Array:
@@ -38,6 +48,12 @@ def cast(x: Array, dtype: np.dtype[Any]) -> Array:
     if dtype_of(x).kind == "c" and dtype.kind != "c":
         x = x.real
     return x if dtype_of(x) == dtype and type(x) not in PYTHON_NUMBERS else convert(x, dtype=dtype)
+
+
+def strong(x: Any) -> Array:
+    """An operand of a function that makes an array of a Python number, whose precision then counts in promotion."""
+    x = operand(x)
+    return convert(x, dtype=dtype_of(x)) if x.__class__ in PYTHON_NUMBERS else x
 
 
 def conjugate(x: Array) -> Array:
@@ -65,11 +81,11 @@ def _convert(x: Array, dtype: np.dtype[Any]) -> Array:
 
 def _split_cotangent(g: Array, y: Array, *parts: Array, axis: int) -> list[Array]:
     ends = [0, *itertools.accumulate(part.shape[axis] for part in parts)]
-    return [g[(slice(None),) * axis + (slice(start, stop),)] for start, stop in itertools.pairwise(ends)]
+    return [g[along(axis, slice(start, stop))] for start, stop in itertools.pairwise(ends)]
 
 
 def _unstack_cotangent(g: Array, y: Array, *parts: Array, axis: int) -> list[Array]:
-    return [g[(slice(None),) * axis + (i,)] for i in range(len(parts))]
+    return [g[along(axis, i)] for i in range(len(parts))]
 
 
 def _stack(*parts: Array, axis: int) -> Array:
@@ -97,12 +113,16 @@ def as_shape(shape: Any) -> Shape:
 
 
 @defines(np.reshape)
-def reshaped(a: Array, /, shape: Any, order: str = "C") -> Array:
+def reshaped(a: Array, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
     a, shape = operand(a), as_shape(shape)
     if order == "F":
-        return np.transpose(reshaped(np.transpose(a), shape[::-1]))
+        return np.transpose(reshaped(np.transpose(a), shape[::-1], copy=copy))
     if order != "C":
         raise refuse(f"order={order!r} depends on the layout in memory, which is not traced.", 'Use "C" or "F".')
+    if copy:
+        a = convert(reshaped(a, -1), dtype=dtype_of(a))
+    elif copy is not None and shape_of(a) and not a.flags.c_contiguous:
+        raise refuse("copy=False is differentiated only for a contiguous array.", "Leave that keyword out.")
     if any(same_extent(n, -1) for n in shape):
         known = math.prod(n for n in shape if not same_extent(n, -1))
         if same_extent(known, 0):
@@ -166,21 +186,30 @@ def imaginary_part(val: Array) -> Array:
     return imag(val) if dtype_of(val).kind == "c" else np.zeros_like(val)[()]
 
 
-def _joined(op: Op, parts: list[Array], axis: int, ndim: int, out: Array, dtype: Any) -> Array:
-    result = op(*parts, axis=normalize_axis_index(axis, ndim))
-    return deliver(result if dtype is None else result.astype(dtype), out)
+def _joined(op: Op, parts: list[Array], axis: int, out: Array, dtype: Any, casting: str) -> Array:
+    result = op(*parts, axis=normalize_axis_index(axis, len(shape_of(parts[0])) + (op is pile)))
+    if dtype is not None or casting != "same_kind":
+        for part in parts:
+            require_cast(part, result.dtype if dtype is None else np.dtype(dtype), casting)
+    return deliver(result if dtype is None else result.astype(dtype, copy=False), out, casting)
 
 
 @defines(np.concatenate)
-def concatenate(arrays: Any, /, axis: int | None = 0, out: Array = None, *, dtype: Any = None) -> Array:
-    parts = [operand(part) if axis is not None else reshaped(part, -1) for part in arrays]
-    return _joined(join, parts, axis or 0, len(shape_of(parts[0])), out, dtype)
+def concatenate(
+    arrays: Any, /, axis: int | None = 0, out: Array = None, *, dtype: Any = None, casting: str = "same_kind"
+) -> Array:
+    parts = [*map(operand, arrays)]
+    if axis is None:
+        if dtype is None and any(part.__class__ in PYTHON_NUMBERS for part in parts):
+            common = np.result_type(*parts)
+            parts = [cast(part, common) for part in parts]
+        parts = [reshaped(part, -1) for part in parts]
+    return _joined(join, parts, axis or 0, out, dtype, casting)
 
 
 @defines(np.stack)
-def stack(arrays: Any, axis: int = 0, out: Array = None, *, dtype: Any = None) -> Array:
-    parts = [operand(part) for part in arrays]
-    return _joined(pile, parts, axis, len(shape_of(parts[0])) + 1, out, dtype)
+def stack(arrays: Any, axis: int = 0, out: Array = None, *, dtype: Any = None, casting: str = "same_kind") -> Array:
+    return _joined(pile, [*map(operand, arrays)], axis, out, dtype, casting)
 
 
 defines(np.shape)(lambda a: shape_of(operand(a)))

@@ -11,16 +11,17 @@ import numpy as np
 
 from ..errors import name_of
 from . import arrays, scalars, shaping
-from .arithmetic import OPERATORS, magnitude
+from .arithmetic import OPERATORS, UFUNC_OF_OPERATOR, magnitude
+from .deferring import claims_operators, overrides
 from .indexing import getitem
-from .op import PLAIN, Array, Rule, Tracer, Wrapper, no_rule, operand, top_trace
+from .op import PLAIN, PYTHON_NUMBERS, Array, Rule, Tracer, Wrapper, no_rule, operand, top_trace
 from .products import matrix_product
 from .table import DEFINITIONS, UFUNC_OPS, definition_of, load_families
 from .ufuncs import call_ufunc, deliver, foreign_handler, store
 
 # ndarray's methods, each `body(array, ...)`. The array is a plain one when only an argument is traced.
 METHODS: dict[str, Rule] = {
-    "reshape": lambda a, *shape, order="C": shaping.reshaped(a, shape[0] if len(shape) == 1 else shape, order),
+    "reshape": lambda a, *shape, **options: shaping.reshaped(a, shape[0] if len(shape) == 1 else shape, **options),
     "transpose": lambda a, *axes: shaping.transpose(a, (axes[0] if len(axes) == 1 else axes) if axes else None),
     "flatten": lambda a, order="C": arrays.array(shaping.reshaped(a, -1, order)),
     "copy": lambda a, order="C": arrays.array(a, order=order) if arrays.is_array(a) else a,
@@ -28,14 +29,22 @@ METHODS: dict[str, Rule] = {
     "item": lambda a, *index: scalars.item(a[index] if len(index) > 1 else a.reshape(-1)[index[0]] if index else a),
     "tolist": lambda a: [METHODS["tolist"](row) for row in a] if a.ndim else scalars.item(a),
     "fill": lambda a, value: store(a, ..., value),
-    "conj": np.conjugate,
+    "conj": shaping.conjugate,  # unlike the function, it gives a real array itself
+    "conjugate": shaping.conjugate,
+    "clip": lambda a, min=None, max=None, out=None: np.clip(a, min, max, out),
+    "put": lambda a, indices, values, mode="raise": np.put(a, indices, values, mode),
 }
 _AS_FUNCTIONS = (
-    "all any argmax argmin argpartition argsort choose clip conjugate cumprod cumsum diagonal dot max mean min "
-    "nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
+    "all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min "
+    "nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
 METHODS.update({name: getattr(np, name) for name in _AS_FUNCTIONS.split()})
 ATTRIBUTES: dict[str, Rule] = {}  # further attributes, such as `flat`, each `body(array)`
+
+
+def _repeats(count: Array, other: Any) -> bool:
+    """Whether this is `[0] * n`, which Python does itself."""
+    return isinstance(other, list | tuple) and isinstance(count, int | np.integer)
 
 
 def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
@@ -45,6 +54,10 @@ def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
             return body(*operands)
         if handler := foreign_handler(operands):
             return handler(function, *operands)
+        if claims_operators(other) or function is operator.__mul__ and _repeats(self, other):
+            return NotImplemented
+        if overrides(type(other), "__array_ufunc__") and not isinstance(other, Wrapper):
+            return NotImplemented if self.__class__ in PYTHON_NUMBERS else UFUNC_OF_OPERATOR[function](*operands)
         is_numeric = isinstance(other, list | tuple | range | int | float) or hasattr(other, "__array__")
         return body(*operands) if is_numeric and not isinstance(other, Wrapper) else NotImplemented
 
@@ -61,6 +74,10 @@ def _in_place(function: Rule) -> Rule:
         return result
 
     return method
+
+
+def _set_real_part(a: Array, value: Array) -> None:
+    store(a, ..., operand(value) + 1j * a.imag if a.dtype.kind == "c" else value)
 
 
 def _unary(body: Rule) -> Callable[[Any], Any]:
@@ -88,6 +105,8 @@ class Numeric(Tracer):
         return call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if len(types) > 1 and any(overrides(kind, "__array_function__") for kind in types):
+            return NotImplemented
         definition = definition_of(function)
         if definition is None:
             raise no_rule(name_of(function), top_trace(*args, self))
@@ -121,8 +140,8 @@ class Numeric(Tracer):
 
     T = property(shaping.transpose)
     mT = property(shaping.matrix_transpose)  # noqa: N815
-    real = property(shaping.real_part, lambda self, value: store(self, ..., value + 1j * self.imag))
-    imag = property(shaping.imaginary_part, lambda self, value: store(self, ..., self.real + 1j * value))
+    real = property(shaping.real_part, _set_real_part)
+    imag = property(shaping.imaginary_part, lambda self, value: store(self, ..., self.real + 1j * operand(value)))
 
     def __getitem__(self, index: Any) -> Array:
         return getitem(self, index=index)

@@ -17,6 +17,13 @@ from .op import Op, Rule, refuse, top_trace
 F = TypeVar("F", bound=Rule)
 
 
+def _idle_keywords(function: Any, kwargs: Mapping[str, Any]) -> set[str]:
+    """Those that choose among kinds of array. They change nothing for a tracer, which stands for a plain one."""
+    if not name_of(function).startswith("numpy.") or kwargs.get("device") not in (None, "cpu"):
+        return set()
+    return kwargs.keys() & {"device", "like", "subok"}
+
+
 @dataclass(frozen=True, slots=True)
 class Definition:
     """What runs in place of `function` when an argument is traced."""
@@ -32,6 +39,8 @@ class Definition:
         except TypeError as error:
             if error.__traceback__ is None or error.__traceback__.tb_next is not None:
                 raise
+            if idle := _idle_keywords(self.function, kwargs):
+                return self(*args, **{name: value for name, value in kwargs.items() if name not in idle})
             self._refuse_unhandled(args, kwargs)
             raise
 

@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import name_of
+from .deferring import overrides
 from .op import PLAIN, Array, Rule, Tracer, Wrapper, dtype_of, no_rule, operand, refuse, shape_of, top_trace
 from .table import DEFINITIONS, UFUNC_METHODS, UFUNC_OPS, load_families, operand_handler
+
+_WEAK = (int, float, complex)
 
 
 def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> None:
@@ -22,12 +25,18 @@ def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> 
         target[index] = value
 
 
-def deliver(result: Array, out: Array | None) -> Array:
+def require_cast(value: Array, dtype: np.dtype[Any], casting: Any) -> None:
+    """NumPy's check of a `casting=` rule. A Python number has a kind, but no precision to lose."""
+    given = np.result_type(value.__class__(0), dtype) if value.__class__ in _WEAK else dtype_of(value)
+    if not np.can_cast(given, dtype, casting):
+        raise TypeError(f"Cannot cast array data from {given!r} to {dtype!r} according to the rule {casting!r}")
+
+
+def deliver(result: Array, out: Array | None, casting: str = "same_kind") -> Array:
     """Honour an `out=` keyword."""
     if out is None:
         return result
-    if not np.can_cast(dtype_of(result), out.dtype, "same_kind"):
-        raise TypeError(f"Cannot cast the result from {dtype_of(result)!r} to {out.dtype!r} with rule 'same_kind'")
+    require_cast(result, out.dtype, casting)
     if len(shape_of(result)) > out.ndim:
         raise ValueError(f"output of shape {out.shape} does not match the result's shape {result.shape}")
     store(out, ..., result)
@@ -48,10 +57,11 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], kwargs: dict[st
         return NotImplemented
     if method == "__call__" and not kwargs and (handler := foreign_handler(inputs)):
         return handler(ufunc, *inputs)
-    if ufunc not in UFUNC_OPS and ufunc not in DEFINITIONS:
+    if any(overrides(type(value), "__array_ufunc__") and not operand_handler(value) for value in inputs):
+        return NotImplemented
+    if method != "__call__" or ufunc not in UFUNC_OPS and ufunc not in DEFINITIONS:
         load_families()
     if method != "__call__":
-        load_families()
         if "out" in kwargs:
             (kwargs["out"],) = kwargs["out"]
         return UFUNC_METHODS[method](ufunc, *inputs, **kwargs)
@@ -61,6 +71,17 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], kwargs: dict[st
     return _with_keywords(ufunc, body, inputs, **kwargs) if kwargs else body(*inputs)
 
 
+def _as_the_loop_takes(ufunc: Any, inputs: tuple[Any, ...], dtype: Any, casting: str) -> tuple[Array, ...]:
+    """`dtype=` is the type of the result. The operands may need another, as those of a comparison do."""
+    inputs = tuple(map(operand, inputs))
+    given = (value.__class__ if value.__class__ in _WEAK else dtype_of(value) for value in inputs)
+    signature = (None,) * ufunc.nin + (dtype if dtype is None else np.dtype(dtype),) * ufunc.nout
+    loop = ufunc.resolve_dtypes((*given, *(None,) * ufunc.nout), signature=signature, casting="unsafe")
+    for value, needed in zip(inputs, loop):
+        require_cast(value, needed, casting)
+    return tuple(map(DEFINITIONS[np.asarray], inputs, loop))
+
+
 def _with_keywords(
     ufunc: Any,
     body: Rule,
@@ -68,19 +89,22 @@ def _with_keywords(
     out: Any = None,
     where: Any = True,
     dtype: Any = None,
+    casting: str = "same_kind",
+    subok: bool = True,
     **others: Any,
 ) -> Any:
     if others and not (ufunc.signature and ufunc in DEFINITIONS):  # the definition of vecdot takes axis=
         raise refuse(
             f"{name_of(ufunc)} cannot be differentiated with the keyword {next(iter(others))}=.",
-            "The keywords out=, where= and dtype= are supported.",
+            "The keywords out=, where=, dtype= and casting= are supported.",
         )
-    if dtype is not None:
-        inputs = tuple(DEFINITIONS[np.asarray](value, dtype) for value in inputs)
-    results = body(*inputs, **others)
+    if dtype is not None or casting != "same_kind":
+        inputs = _as_the_loop_takes(ufunc, inputs, dtype, casting)
+    with np.errstate(all=None if where is True else "ignore"):  # NumPy does not compute the entries that it skips
+        results = body(*inputs, **others)
     delivered = []
     for result, target in zip(results if ufunc.nout > 1 else [results], out or [None] * ufunc.nout):
         if where is not True:
             result = np.where(where, result, np.zeros((), dtype_of(result)) if target is None else target)
-        delivered.append(deliver(result, target))
+        delivered.append(deliver(result, target, casting))
     return tuple(delivered) if ufunc.nout > 1 else delivered[0]

@@ -9,13 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import asarray, is_array
 from ..op import Array, Rule, Shape, Tracer, operand, shape_of
-from ..shaping import broadcast, permute, reshape, same_extent, same_shape
+from ..shaping import along, broadcast, permute, reshape, same_extent, same_shape
 from ..table import defines
-
-
-def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """The index that applies `index` to a non-negative `axis`."""
-    return (slice(None),) * axis + (index,)
 
 
 def fixed(parameter: Any) -> Any:
@@ -128,7 +123,13 @@ def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     return array_split(ary, cuts, axis)
 
 
+@defines(np.vsplit)
+def vsplit(ary: Array, indices_or_sections: Any) -> list[Array]:
+    if np.ndim(ary) < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return split(ary, indices_or_sections)
+
+
 defines(np.hsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, int(operand(ary).ndim > 1)))
-defines(np.vsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
 defines(np.dsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
 defines(np.unstack)(lambda x, /, *, axis=0: tuple(moveaxis(x, axis, 0)))

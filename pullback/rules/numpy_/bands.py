@@ -9,8 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..arrays import asarray
 from ..indexing import scatter
 from ..op import Array, refuse
+from ..shaping import along, broadcast
 from ..table import defines, linear
-from .axes import along, fixed, moveaxis
+from .axes import fixed, moveaxis
 
 
 def diagonal_places(rows: int, columns: int, offset: int) -> tuple[Array, Array]:
@@ -51,7 +52,8 @@ def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array
     rows, columns = a.shape[-2:]
     top, left = max(-offset, 0), max(offset, 0)
     start, count = top * columns + left, max(min(rows - top, columns - left), 0)
-    return np.reshape(a, (*a.shape[:-2], rows * columns))[..., start : start + count * (columns + 1) : columns + 1]
+    line = np.reshape(a, (*a.shape[:-2], rows * columns))[..., start : start + count * (columns + 1) : columns + 1]
+    return broadcast(line, shape=line.shape)  # which makes it read-only
 
 
 @defines(np.trace)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import array
+from ..arrays import array, asarray
 from ..op import Array, Op
 from ..shaping import conjugate
 from ..table import bilinear, defines
@@ -54,5 +54,5 @@ def convolve(a: Array, v: Array, mode: Any = "full") -> Array:
 def correlate(a: Array, v: Array, mode: Any = "valid") -> Array:
     a, v = _sequence(a), conjugate(_sequence(v))
     if a.shape[0] < v.shape[0]:  # NumPy swaps the two, which shifts the middle that "same" keeps
-        return convolve(a[::-1], v, mode)[::-1]
+        return asarray(convolve(a[::-1], v, mode)[::-1], order="C")
     return convolve(a, v[::-1], mode)

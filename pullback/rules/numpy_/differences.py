@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import asarray
 from ..op import Array, operand, shape_of
+from ..shaping import with_extent
 from ..table import defines
 from .floating import as_floating, sliced
 
@@ -22,7 +23,7 @@ def diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Ar
         raise ValueError("diff requires input that is at least one dimensional")
     axis = normalize_axis_index(axis, a.ndim)
     if prepend is not None or append is not None:
-        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        edge = with_extent(a, axis, 1)
         parts = [asarray(part) for part in (prepend, a, append) if part is not None]
         a = np.concatenate([part if part.ndim else np.broadcast_to(part, edge) for part in parts], axis=axis)
     for _ in range(n):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..op import PYTHON_NUMBERS, Array, Rule, Tracer, dtype_of, operand
-from ..table import defines, discrete, on_values
-from ..ufuncs import deliver
+from ..arrays import is_fortran
+from ..op import PYTHON_NUMBERS, Rule, Tracer, dtype_of, operand
+from ..table import defines, discrete
 
 _POSITIONS = (
     "argsort argpartition argmax argmin nanargmax nanargmin argwhere flatnonzero lexsort searchsorted digitize "
@@ -18,16 +18,6 @@ discrete(*(getattr(np, name) for name in f"{_POSITIONS} {_TESTS} {_TEXT}".split(
 discrete(np.packbits, np.unpackbits, np.min_scalar_type, np.einsum_path, np.linalg.matrix_rank)
 # These take only integers, which are traced in compiled code alone.
 discrete(np.eye, np.identity, np.tri, np.indices, np.diag_indices, np.tril_indices, np.triu_indices)
-
-
-@defines(np.round, np.around)
-def rounded(a: Array, decimals: int = 0, out: Array = None) -> Array:
-    return deliver(on_values(np.round)(a, decimals), out)
-
-
-@defines(np.fix)
-def toward_zero(x: Array, out: Array = None) -> Array:
-    return deliver(np.trunc(operand(x)), out)
 
 
 def _of_same_type(value: Any) -> Any:
@@ -50,4 +40,4 @@ for _function in (np.result_type, np.common_type, np.can_cast, np.iscomplexobj, 
     _define_by_type(_function)
 defines(np.isscalar)(lambda element: isinstance(element, np.generic | int | float | complex))
 defines(np.iterable)(lambda y: not isinstance(y, Tracer) or bool(y.shape))
-defines(np.isfortran)(lambda a: a.flags.f_contiguous and not a.flags.c_contiguous)
+defines(np.isfortran)(lambda a: is_fortran(a))

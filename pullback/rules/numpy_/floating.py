@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import asarray
 from ..op import Array, dtype_of
-from ..shaping import conjugate
+from ..shaping import along, conjugate
 
 
 def as_floating(x: Any) -> Array:
@@ -34,7 +34,7 @@ def adjoint(a: Array) -> Array:
 
 def sliced(x: Array, axis: int, start: Any = None, stop: Any = None) -> Array:
     """`x[start:stop]` along an axis, which is not negative."""
-    return x[(slice(None),) * axis + (slice(start, stop),)]
+    return x[along(axis, slice(start, stop))]
 
 
 def real_if_exact(z: Array) -> Array:

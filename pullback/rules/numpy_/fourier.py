@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..arrays import asarray
 from ..op import Array, Op, Rule, operand
 from ..reductions import axes_of
-from ..shaping import conjugate, same_extent
+from ..shaping import conjugate, same_extent, with_extent
 from ..table import defines, linear
 from ..ufuncs import deliver
 from .floating import real_dtype, sliced
@@ -47,7 +47,7 @@ def _resized(a: Array, n: int | None, axis: int) -> Array:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
     if n <= a.shape[axis]:
         return sliced(a, axis, None, n)
-    padding = np.zeros_like(a, shape=(*a.shape[:axis], n - a.shape[axis], *a.shape[axis + 1 :]))
+    padding = np.zeros_like(a, shape=with_extent(a, axis, n - a.shape[axis]))
     return np.concatenate([a, padding], axis=axis)
 
 

@@ -6,21 +6,21 @@ import numpy as np
 
 from ..arrays import array, asarray
 from ..op import Array, Tracer, operand, refuse
-from ..shaping import broadcast, concatenate
+from ..shaping import broadcast, concatenate, strong, with_extent
 from ..table import DEFINITIONS, defines
 from .axes import array_and_axis, at_least, fixed, moveaxis
 from .selecting import take
 
 
 @defines(np.vstack)
-def vstack(tup: Any, *, dtype: Any = None) -> Array:
-    return concatenate([at_least(2, part) for part in tup], 0, dtype=dtype)
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Array:
+    return concatenate([at_least(2, part) for part in tup], 0, dtype=dtype, casting=casting)
 
 
 @defines(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None) -> Array:
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Array:
     parts = [at_least(1, part) for part in tup]
-    return concatenate(parts, int(parts[0].ndim > 1), dtype=dtype)
+    return concatenate(parts, int(parts[0].ndim > 1), dtype=dtype, casting=casting)
 
 
 if hasattr(np, "row_stack"):  # deprecated
@@ -33,7 +33,7 @@ def column_stack(tup: Any) -> Array:
     return concatenate([part if part.ndim > 1 else at_least(2, part).T for part in map(asarray, tup)], 1)
 
 
-defines(np.append)(lambda arr, values, axis=None: concatenate([arr, values], axis))
+defines(np.append)(lambda arr, values, axis=None: concatenate([strong(arr), strong(values)], axis))
 
 
 def _depth(blocks: Any) -> int:
@@ -112,6 +112,6 @@ def insert(arr: Array, obj: Any, values: Array, axis: int | None = None) -> Arra
     if not places.ndim:
         values = moveaxis(values, 0, axis)
     count = values.shape[axis] if places.size == 1 else places.size
-    values = broadcast(values, shape=(*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
+    values = broadcast(values, shape=with_extent(arr, axis, count))
     order = np.insert(np.arange(n), places.astype(np.intp), np.arange(n, n + count))
     return take(concatenate([arr, values], axis), order, axis)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..arrays import array, asarray
 from ..indexing import scatter
 from ..op import Array, Shape, refuse
-from ..shaping import as_shape, conjugate
+from ..shaping import as_shape, broadcast, conjugate
 from ..surface import ATTRIBUTES, METHODS
 from ..table import defines, discrete, linear, on_values
 from .axes import common_shape, fixed
@@ -17,7 +17,6 @@ from .axes import common_shape, fixed
 defines(np.ascontiguousarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="C", ndmin=1))
 defines(np.asfortranarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="F", ndmin=1))
 discrete(np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"]))
-defines(np.clongdouble)(lambda x: asarray(x, np.clongdouble)[()])
 
 
 @defines(np.asarray_chkfinite)
@@ -68,7 +67,7 @@ stride = linear(strided_view, _add_by_steps, view=True)
 def view(a: Array, dtype: Any = None) -> Array:
     if dtype is None or dtype is np.ndarray or np.dtype(dtype) == a.dtype:
         return a[...]
-    if not {np.dtype(dtype).kind, a.dtype.kind} == {"f", "c"} or np.finfo(dtype).bits != np.finfo(a.dtype).bits:
+    if {np.dtype(dtype).kind, a.dtype.kind} != {"f", "c"} or np.finfo(dtype).bits != np.finfo(a.dtype).bits:
         raise refuse(
             f"Viewing the bits of a differentiated {a.dtype} array as {np.dtype(dtype)} would lose its derivative.",
             "Convert the values with .astype, or view pb.without_derivative(x) if x is a constant here.",
@@ -77,7 +76,7 @@ def view(a: Array, dtype: Any = None) -> Array:
 
 
 @defines(as_strided)
-def strided(x: Array, shape: Any, strides: Any, writeable: bool = True) -> Array:
+def strided(x: Array, shape: Any, strides: Any, subok: bool = False, writeable: bool = True) -> Array:
     x, shape, strides = asarray(x), as_shape(shape), fixed(strides)
     steps = tuple(distance // x.itemsize for distance in strides)
     is_inside = sum((n - 1) * step for n, step in zip(shape, steps, strict=True)) < x.size
@@ -86,7 +85,8 @@ def strided(x: Array, shape: Any, strides: Any, writeable: bool = True) -> Array
             "as_strided is differentiated only for forward steps that stay inside a C-contiguous array.",
             "Use sliding_window_view, or pass np.ascontiguousarray(x) and its strides.",
         )
-    return stride(np.reshape(x, -1), shape=shape, steps=steps)
+    found = stride(np.reshape(x, -1), shape=shape, steps=steps)
+    return found if writeable else broadcast(found, shape=shape)
 
 
 METHODS["view"] = view

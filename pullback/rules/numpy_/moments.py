@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..arrays import array, asarray
 from ..op import Array, Rule, Tracer, operand
 from ..reductions import Axes, as_dtype, axes_of
-from ..scalars import _with_value
+from ..scalars import with_value
 from ..shaping import conjugate, same_shape
 from ..table import defines
 from ..ufuncs import deliver
@@ -94,6 +94,7 @@ def average(
         weight = math.prod(a.shape[i] for i in axes_of(a, axis))
     else:
         weights = aligned_weights(weights, a, axis)
+        weights = as_dtype(weights, np.result_type(a.dtype, weights.dtype))
         weight = np.sum(weights, axis, keepdims=keepdims)
         if not isinstance(vanishes := np.any(weight == 0), Tracer) and vanishes:
             raise ZeroDivisionError("Weights sum to zero, can't be normalized")
@@ -155,4 +156,4 @@ def correlation(x: Array, y: Array = None, rowvar: bool = True, *, dtype: Any = 
     diagonal = np.arange(c.shape[0])
     deviations = np.sqrt(c[diagonal, diagonal].real)
     ratios = c / deviations[:, None] / deviations
-    return ratios if is_complex(c) else _with_value(ratios, np.clip(ratios, -1, 1))
+    return ratios if is_complex(c) else with_value(ratios, np.clip(ratios, -1, 1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import array, asarray, is_array
 from ..op import Array, Op, Rule, dtype_of, operand
+from ..shaping import strong
 from ..table import defines, elementwise, on_values
 from ..ufuncs import deliver
 from .floating import as_floating, is_complex
@@ -18,7 +19,7 @@ def clip(
     if (a_min is not None or a_max is not None) and (min is not None or max is not None):
         raise ValueError("Passing `min` or `max` keyword argument when `a_min` and `a_max` are provided is forbidden.")
     low, high = a_min if min is None else min, a_max if max is None else max
-    a = operand(a)
+    a = strong(a)
     if low is None and high is None:
         return deliver(np.positive(a), out)
     a = a if low is None else np.maximum(a, operand(low))

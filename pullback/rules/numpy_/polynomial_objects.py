@@ -192,7 +192,7 @@ def _span(x: Array) -> Array:
 
 def _define_class(kind: Any, family: Family) -> None:
     defines(kind)(functools.partial(TracedSeries, kind))
-    defines((kind, "__call__"))(lambda self, x: TracedSeries(kind, self.coef, self.domain, self.window)(x))
+    defines((kind, "__call__"))(lambda self, arg: TracedSeries(kind, self.coef, self.domain, self.window)(arg))
 
     @defines(kind.fit)
     def fit(
@@ -220,7 +220,7 @@ def _operator(function: Rule, *operands: Any) -> Any:
 
 
 defines(np.poly1d)(TracedPoly1d)
-defines((np.poly1d, "__call__"))(lambda self, x: TracedPoly1d(self.coeffs)(x))
+defines((np.poly1d, "__call__"))(lambda self, val: TracedPoly1d(self.coeffs)(val))
 for _kind, _family in _FAMILY_OF_CLASS.items():
     _define_class(_kind, _family)
 for _kind in (np.poly1d, *_FAMILY_OF_CLASS):

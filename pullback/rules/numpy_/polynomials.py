@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import asarray
 from ..op import Array
+from ..shaping import strong
 from ..table import defines
 from .floating import as_floating, is_complex
 from .least_squares import scaled_fit
@@ -18,17 +19,27 @@ def _like(result: TracedPoly1d, *given: Any) -> Any:
     return result if any(isinstance(p, np.poly1d | TracedPoly1d) for p in given) else result.coeffs.copy()
 
 
-defines(np.polyval)(lambda p, x: POWERS.val(x, coefficients(p)[::-1], tensor=False))
+def _widened(p: Any) -> TracedPoly1d:
+    """NumPy scales the coefficients by an array of integers, which promotes single precision."""
+    c = coefficients(p)
+    return TracedPoly1d(asarray(c, np.promote_types(c.dtype, int)))
+
+
+@defines(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    return POWERS.val(x if isinstance(x, np.poly1d | TracedPoly1d) else strong(x), coefficients(p)[::-1], tensor=False)
+
+
 defines(np.roots)(lambda p: TracedPoly1d(p).roots)
 defines(np.polyadd)(lambda a1, a2: _like(TracedPoly1d(a1) + a2, a1, a2))
 defines(np.polysub)(lambda a1, a2: _like(TracedPoly1d(a1) - a2, a1, a2))
 defines(np.polymul)(lambda a1, a2: _like(TracedPoly1d(a1) * a2, a1, a2))
-defines(np.polyint)(lambda p, m=1, k=None: _like(TracedPoly1d(p).integ(m, 0 if k is None else k), p))
+defines(np.polyint)(lambda p, m=1, k=None: _like(_widened(p).integ(m, 0 if k is None else k), p))
 
 
 @defines(np.polyder)
 def polyder(p: Any, m: int = 1) -> Any:
-    found = _like(TracedPoly1d(p).deriv(m), p)
+    found = _like(_widened(p).deriv(m), p)
     return found[:0] if not isinstance(found, TracedPoly1d) and m >= len(p) else found
 
 

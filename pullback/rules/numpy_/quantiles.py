@@ -85,6 +85,7 @@ def _define_quantile(function: Any, whole: int, skips_nan: bool) -> None:
         a, q = as_floating(a), operand(q)
         is_continuous = method in _PLOTTING_POSITIONS and weights is None
         keeps_dtype = q.__class__ in PYTHON_NUMBERS or method in _PICK_A_POINT
+        keeps_dtype = keeps_dtype or (whole, method) == (1, "linear") and q.dtype.kind in "iu"
         q = asarray(q) / whole
         if not isinstance(is_valid := np.all((q >= 0) & (q <= 1)), Tracer) and not is_valid:
             raise ValueError(f"q must be in the range [0, {whole}]")

@@ -54,7 +54,8 @@ def logspace(
     start, stop, base = operand(start), operand(stop), operand(base)
     if np.ndim(base):
         start, stop, base = np.broadcast_arrays(start, stop, base)
-    return as_dtype(moveaxis(np.power(base, linspace(start, stop, num, endpoint)), 0, axis), dtype)
+        base = np.expand_dims(base, axis)
+    return asarray(np.power(base, linspace(start, stop, num, endpoint, axis=axis)), dtype, "C")
 
 
 @defines(np.geomspace)

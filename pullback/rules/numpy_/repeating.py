@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..arrays import array, asarray, full
-from ..op import Array, Shape, operand, refuse
-from ..shaping import as_shape, broadcast, concatenate, reshape
+from ..arrays import array, asarray, full, is_fortran
+from ..op import Array, operand, refuse
+from ..shaping import along, as_shape, broadcast, concatenate, reshape, with_extent
 from ..table import defines
-from .axes import along, array_and_axis, broadcast_arrays, fixed, flip
+from .axes import array_and_axis, broadcast_arrays, fixed, flip
 from .selecting import take
-
-
-def _with_extent(a: Array, axis: int, *extents: Any) -> Shape:
-    return (*a.shape[:axis], *extents, *a.shape[axis + 1 :])
 
 
 @defines(np.repeat)
@@ -24,8 +20,8 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     n, repeats = a.shape[axis], fixed(repeats)
     if type(repeats) is not int or repeats < 0:
         return take(a, np.repeat(np.arange(n), repeats), axis)
-    spread = broadcast(np.expand_dims(a, axis + 1), shape=_with_extent(a, axis, n, repeats))
-    return reshape(array(spread, order="C"), shape=_with_extent(a, axis, n * repeats))
+    spread = broadcast(np.expand_dims(a, axis + 1), shape=with_extent(a, axis, n, repeats))
+    return reshape(array(spread, order="C"), shape=with_extent(a, axis, n * repeats))
 
 
 @defines(np.tile)
@@ -97,7 +93,7 @@ def _odd_reflection(a: Array, width: int, axis: int, skip: int) -> Array:
     """What goes before `a`, reflected through its first value, as often as it takes."""
     period, length = a.shape[axis] - skip, a.shape[axis]
     if not period:
-        return broadcast(a, shape=_with_extent(a, axis, width))
+        return broadcast(a, shape=with_extent(a, axis, width))
     while (missing := length + width - a.shape[axis]) > 0:
         mirrored = flip(a[along(axis, slice(skip, skip + min(missing, period)))], axis)
         a = concatenate([2 * a[along(axis, slice(1))] - mirrored, a], axis)
@@ -106,17 +102,19 @@ def _odd_reflection(a: Array, width: int, axis: int, skip: int) -> Array:
 
 def _border(a: Array, width: int, axis: int, mode: str, option: Any) -> Array:
     """What goes before `a` along `axis`."""
-    shape = _with_extent(a, axis, width)
+    shape = with_extent(a, axis, width)
     if mode in ("constant", "empty"):
         return full(shape, option, a.dtype)
     if mode in _STATISTICS:
         near = a if option is None else a[along(axis, slice(fixed(option)))]
-        return broadcast(_STATISTICS[mode](near, axis=axis, keepdims=True), shape=shape)
+        level = _STATISTICS[mode](near, axis=axis, keepdims=True)
+        return full(shape, np.rint(level) if level.dtype != a.dtype else level, a.dtype)
     if mode == "edge":
         return broadcast(a[along(axis, slice(1))], shape=shape)
     if mode == "linear_ramp":
         ramp = (np.arange(width) / width).reshape(-1, *(1,) * (a.ndim - 1 - axis))
-        return asarray(option + ramp * (a[along(axis, slice(1))] - option), a.dtype)
+        ramp = option + ramp * (a[along(axis, slice(1))] - option)
+        return asarray(np.floor(ramp) if a.dtype.kind in "iu" else ramp, a.dtype)
     return _odd_reflection(a, width, axis, skip=int(mode == "reflect"))
 
 
@@ -131,6 +129,8 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> 
         by_axis = {axis % a.ndim: np.broadcast_to(fixed(width), 2) for axis, width in pad_width.items()}
         pad_width = [by_axis.get(axis, (0, 0)) for axis in range(a.ndim)]
     widths = _for_each_side(fixed(pad_width), a.ndim)
+    if widths.dtype.kind != "i":
+        raise TypeError("`pad_width` must be of integral type.")
     if (widths < 0).any():
         raise ValueError("index can't contain negative values")
     option = next(iter(kwargs.values()), None if mode in _STATISTICS else 0)
@@ -144,4 +144,4 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> 
             head = [_border(a, before, axis, mode, first)] if before else []
             tail = [flip(_border(flip(a, axis), after, axis, mode, last), axis)] if after else []
             a = concatenate([*head, a, *tail], axis)
-    return a.copy() if a is original else a
+    return a.copy() if a is original else asarray(a, order="F" if is_fortran(original) else "C")

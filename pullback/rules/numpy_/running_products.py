@@ -7,7 +7,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..arrays import asarray
 from ..op import Array, Op, Rule
-from ..reductions import as_dtype, backwards
+from ..reductions import backwards, define_running
+from ..shaping import with_extent
 from ..table import defines, general
 from ..ufuncs import deliver
 from .floating import sliced
@@ -49,12 +50,7 @@ recurrence: Op = general(linear_recurrence, joint=_recurrence_pullback)
 running_product = general(np.cumprod, lambda g, y, x, axis: _from_the_end(x, g, axis) * _delayed(y, axis, 1))
 
 
-@defines(np.cumprod)
-def cumprod(a: Array, axis: int | None = None, dtype: Any = None, out: Array = None) -> Array:
-    a = as_dtype(asarray(a), dtype)
-    if axis is None:
-        a = np.reshape(a, -1)
-    return deliver(running_product(a, axis=normalize_axis_index(axis or 0, a.ndim)), out)
+define_running(np.cumprod, running_product)
 
 
 def _define_cumulative(function: Any, accumulate: Rule, identity: int) -> None:
@@ -68,7 +64,7 @@ def _define_cumulative(function: Any, accumulate: Rule, identity: int) -> None:
         found = accumulate(x, axis, dtype)
         if include_initial:
             along = normalize_axis_index(axis or 0, found.ndim)
-            shape = (*found.shape[:along], 1, *found.shape[along + 1 :])
+            shape = with_extent(found, along, 1)
             found = np.concatenate([np.full_like(found, identity, shape=shape), found], axis=along)
         return deliver(found, out)
 

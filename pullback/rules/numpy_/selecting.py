@@ -6,10 +6,11 @@ import numpy as np
 
 from ..arrays import asarray
 from ..indexing import getitem, holding
-from ..op import Array, dtype_of, operand, reach, shape_of
+from ..op import Array, dtype_of, operand, reach, refuse, shape_of
+from ..shaping import along
 from ..table import defines, on_values
 from ..ufuncs import deliver, store
-from .axes import along, array_and_axis, broadcast_arrays
+from .axes import array_and_axis, broadcast_arrays
 
 
 def as_positions(indices: Any, extent: Any, mode: str = "raise") -> Array:
@@ -29,7 +30,7 @@ def take(a: Array, indices: Any, axis: int | None = None, out: Array = None, mod
     a, axis = array_and_axis(a, axis)
     indices = as_positions(indices, a.shape[axis], mode)
     taken = getitem(a, index=along(axis, indices))
-    return deliver(taken if shape_of(indices) else taken.copy(), out)
+    return deliver(asarray(taken, order="C") if shape_of(indices) else taken.copy(), out)
 
 
 def index_along_axis(arr: Array, indices: Array, axis: int) -> tuple[Array, ...]:
@@ -76,6 +77,8 @@ def select(condlist: Any, choicelist: Any, default: Array = 0) -> Array:
     dtype = np.result_type(*map(operand, choicelist), operand(default))
     chosen = asarray(default, dtype)
     for condition, choice in reversed([*zip(condlist, choicelist)]):
+        if dtype_of(condition := operand(condition)).kind != "b":
+            raise TypeError("invalid entry in condlist: should be boolean ndarray")
         chosen = np.where(condition, asarray(choice, dtype), chosen)
     return chosen
 
@@ -104,7 +107,7 @@ def piecewise(x: Array, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> 
 @defines(np.trim_zeros)
 def trim_zeros(filt: Array, trim: str = "fb") -> Array:
     if len(shape_of(operand(filt))) != 1:
-        raise ValueError("trim_zeros is differentiated for one-dimensional input only")
+        raise refuse("np.trim_zeros is differentiated only for a vector.", "Slice the array by np.nonzero of it.")
     kept, trim = np.flatnonzero(operand(filt)), trim.lower()
     if not kept.size:
         return filt[:0]

@@ -34,6 +34,10 @@ def added(c1: Array, c2: Array) -> Array:
     return padded(c1, size) + padded(c2, size)
 
 
+def _all_products(a: Array, b: Array) -> Array:
+    return np.reshape(a[..., :, None] * b[..., None, :], (*a.shape[:-1], -1))
+
+
 @dataclass(frozen=True)
 class Family:
     """The polynomials with `P[k + 1] = (a x + b) P[k] - c P[k - 1]`, where `(a, b, c) = recurrence(k)`."""
@@ -65,12 +69,17 @@ class Family:
                 c = c[(...,) + (None,) * np.ndim(x)]
         return self._clenshaw([*c], lambda y: x * y) if len(c) > 1 else x * 0 + c[0]
 
-    def val_at_points(self, *arguments: Array) -> Array:
-        first, *others, c = arguments
-        return functools.reduce(lambda c, x: self.val(x, c, tensor=False), others, self.val(first, c))
+    def val2d(self, x: Array, y: Array, c: Array) -> Array:
+        return self.val(y, self.val(x, c), tensor=False)
 
-    def val_on_grid(self, *arguments: Array) -> Array:
-        return functools.reduce(lambda c, x: self.val(x, c), arguments[:-1], arguments[-1])
+    def val3d(self, x: Array, y: Array, z: Array, c: Array) -> Array:
+        return self.val(z, self.val2d(x, y, c), tensor=False)
+
+    def grid2d(self, x: Array, y: Array, c: Array) -> Array:
+        return self.val(y, self.val(x, c))
+
+    def grid3d(self, x: Array, y: Array, z: Array, c: Array) -> Array:
+        return self.val(z, self.grid2d(x, y, c))
 
     def vander(self, x: Array, deg: int) -> Array:
         x = coefficients(x)
@@ -81,11 +90,12 @@ class Family:
             columns.append(column - c * columns[-2] if k and c else column)
         return np.stack(columns, axis=-1)
 
-    def vander_of_several(self, *arguments: Any) -> Array:
-        def paired(a: Array, b: Array) -> Array:
-            return np.reshape(a[..., :, None] * b[..., None, :], (*a.shape[:-1], -1))
+    def vander2d(self, x: Array, y: Array, deg: Sequence[int]) -> Array:
+        first, last = deg
+        return _all_products(self.vander(x, first), self.vander(y, last))
 
-        return functools.reduce(paired, map(self.vander, arguments[:-1], arguments[-1]))
+    def vander3d(self, x: Array, y: Array, z: Array, deg: Sequence[int]) -> Array:
+        return _all_products(self.vander2d(x, y, deg[:-1]), self.vander(z, deg[-1]))
 
     def fit(self, x: Array, y: Array, deg: Any, rcond: float | None = None, full: bool = False, w: Array = None) -> Any:
         degrees = sorted(map(operator.index, deg)) if np.iterable(deg) else [*range(deg + 1)]
@@ -194,19 +204,14 @@ FAMILIES = {
 
 
 def _define_functions(family: Family) -> None:
-    bodies: dict[str, Rule] = {
-        name: getattr(family, name) for name in "val vander fit der mul div mulx pow fromroots".split()
-    }
+    names = "val val2d val3d grid2d grid3d vander vander2d vander3d fit der mul div mulx pow fromroots"
+    bodies: dict[str, Rule] = {name: getattr(family, name) for name in names.split()}
     bodies |= {
         "int": family.integ,
         "add": added,
         "sub": lambda c1, c2: added(c1, -asarray(c2)),
         "roots": lambda c: family.roots(c),
     }
-    for suffix in ("2d", "3d"):
-        bodies[f"val{suffix}"] = family.val_at_points
-        bodies[f"grid{suffix}"] = family.val_on_grid
-        bodies[f"vander{suffix}"] = family.vander_of_several
     for name, body in bodies.items():
         defines(family.numpy_function(name))(body)
     if family is not POWERS:

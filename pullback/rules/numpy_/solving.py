@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ..arrays import asarray
 from ..elementary import require_real
 from ..op import Array, Op, dtype_of, operand
-from ..table import defines, general
+from ..table import defines, general, on_values
 
 SlogdetResult = type(np.linalg.slogdet(np.eye(1)))
 
@@ -71,11 +72,14 @@ def solve_system(a: Array, b: Array) -> Array:
 @defines(np.linalg.slogdet)
 def slogdet(a: Array) -> Array:
     a = operand(a)
-    sign = np.sign(determinant(a)) if dtype_of(a).kind == "c" else sign_of_determinant(a)
-    return SlogdetResult(sign, log_determinant(a))
+    logarithm = log_determinant(a)
+    if dtype_of(a).kind != "c":
+        return SlogdetResult(sign_of_determinant(a), logarithm)
+    size = on_values(np.exp)(np.where(np.isfinite(logarithm), logarithm, 0) / max(a.shape[-1], 1))
+    return SlogdetResult(np.sign(determinant(a / per_matrix(size))), logarithm)  # that determinant cannot overflow
 
 
 @defines(np.linalg.cholesky)
 def cholesky_factor(a: Array, /, *, upper: bool = False) -> Array:
     a = operand(a)
-    return cholesky(a.mT).mT if upper else cholesky(a)
+    return asarray(cholesky(a.mT).mT, order="C") if upper else cholesky(a)

@@ -15,11 +15,14 @@ from .selecting import take, take_along_axis
 @defines(np.sort)
 def sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     """Every kind of sort gives the same values; a stable one sends the derivatives of ties the same way each time."""
+    np.sort([0], kind=kind, stable=stable)  # type: ignore[call-overload]  # NumPy checks the two
     a, axis = array_and_axis(a, axis)
     return take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)
 
 
-defines(np.sort_complex)(lambda a: sort(asarray(a, complex)))
+@defines(np.sort_complex)
+def sort_complex(a: Array) -> Array:
+    return asarray(sort(a), np.sort_complex(np.zeros(0, asarray(a).dtype)).dtype)
 
 
 def partition_order(a: Array, kth: Any, axis: int) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..indexing import scatter
 from ..op import Array, Tracer
-from ..scalars import _with_value
+from ..scalars import with_value
 from ..table import on_values
 
 
@@ -30,4 +30,4 @@ def sharing_ties(x: Array) -> Array:
         return x
     index = np.arange(rows.shape[0])[:, None], firsts
     sums, counts = (scatter(part, index=index, shape=rows.shape)[index] for part in (rows, np.ones_like(rows)))
-    return _with_value(np.reshape(sums / counts, x.shape), x)
+    return with_value(np.reshape(sums / counts, x.shape), x)

@@ -11,11 +11,11 @@ from ...errors import name_of
 from ..arrays import asarray
 from ..indexing import getitem, holding, scatter
 from ..op import Array, dtype_of, no_rule, operand
-from ..reductions import axes_of
-from ..shaping import concatenate, reshape, stack
+from ..reductions import as_dtype, axes_of
+from ..shaping import along, concatenate, reshape, stack, with_extent
 from ..table import DEFINITIONS, UFUNC_METHODS, UFUNC_OPS, on_values
 from ..ufuncs import deliver, store
-from .axes import along, array_and_axis, fixed, moveaxis
+from .axes import array_and_axis, fixed, moveaxis
 from .selecting import take
 
 _REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
@@ -118,8 +118,7 @@ def reduceat(ufunc: Any, array: Array, indices: Any, axis: int = 0, dtype: Any =
         return stack([reduce(ufunc, piece, axis) for piece in pieces], axis, out)
     segments = np.repeat(np.arange(starts.size), lengths)
     terms = take(a, np.arange(segments.size) + (starts + lengths - np.cumsum(lengths))[segments], axis)
-    shape = (*a.shape[:axis], starts.size, *a.shape[axis + 1 :])
-    return deliver(scatter(terms, index=along(axis, segments), shape=shape), out)
+    return deliver(scatter(terms, index=along(axis, segments), shape=with_extent(a, axis, starts.size)), out)
 
 
 def outer(ufunc: Any, a: Array, b: Array, /, **kwargs: Any) -> Array:
@@ -128,8 +127,10 @@ def outer(ufunc: Any, a: Array, b: Array, /, **kwargs: Any) -> Array:
 
 
 def at(ufunc: Any, a: Array, indices: Any, *b: Array) -> None:
-    if ufunc in (np.add, np.subtract):
-        return store(a, indices, operand(*b) if ufunc is np.add else -operand(*b), accumulate=True)
+    if ufunc is np.add:
+        return store(a, indices, b[0], accumulate=True)
+    if ufunc is np.subtract:  # converted first, because negating would wrap an unsigned integer round
+        return store(a, indices, -as_dtype(b[0], np.result_type(a.dtype, operand(b[0]))), accumulate=True)
     named = [np.broadcast_to(i, a.shape)[indices] for i in np.indices(a.shape, sparse=True)]
     values = [np.reshape(np.broadcast_to(operand(value), named[0].shape), -1) for value in b]
     places = np.ravel(np.ravel_multi_index(named, a.shape))

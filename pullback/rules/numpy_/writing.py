@@ -11,7 +11,7 @@ from ..indexing import getitem
 from ..op import Array, Wrapper, dtype_of, operand, shape_of
 from ..surface import ATTRIBUTES, METHODS
 from ..table import defines
-from ..ufuncs import store
+from ..ufuncs import require_cast, store
 from .axes import array_and_axis
 from .repeating import resize
 from .selecting import as_positions, index_along_axis
@@ -107,9 +107,7 @@ def place(arr: Array, mask: Array, vals: Array) -> None:
 @defines(np.copyto)
 def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = True) -> None:
     src = operand(src)
-    given = np.result_type(src, dst.dtype) if src.__class__ in (int, float, complex) else dtype_of(src)
-    if not np.can_cast(given, dst.dtype, casting):
-        raise TypeError(f"Cannot cast array data from {given!r} to {dst.dtype!r} according to the rule {casting!r}")
+    require_cast(src, dst.dtype, casting)
     store(dst, ..., src if where is True else np.where(where, src, dst))
 
 
@@ -123,5 +121,5 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
     store(a, (steps,) * a.ndim, val if shape_of(val) in ((), steps.shape) else resize(val, steps.shape))
 
 
-METHODS["sort"] = lambda a, axis=-1, kind=None, *, stable=None: store(a, ..., sort(a, axis))
-METHODS["partition"] = lambda a, kth, axis=-1: store(a, ..., partition(a, kth, axis))
+METHODS["sort"] = lambda a, axis=-1, kind=None, *, stable=None: store(a, ..., sort(a, axis, kind, stable=stable))
+METHODS["partition"] = lambda a, kth, axis=-1, kind="introselect": store(a, ..., partition(a, kth, axis))
