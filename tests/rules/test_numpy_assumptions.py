@@ -126,7 +126,7 @@ def observer(call, layout, operands, constant):
         for x in operands:
             if isinstance(x, np.ndarray):
                 x[...] = 2 * x + 1
-        arrays = [result for result in results if np.ndim(result)]
+        arrays = [result for result in results if np.ndim(result) and np.size(result)]
         flags = [(result.flags.writeable, result.flags.c_contiguous) for result in arrays]
         return before, [np.copy(result) for result in results], flags
 
@@ -146,7 +146,7 @@ def differences_of_result(call, layout, found, expected):
             ):
                 yield "dtype"
     for (is_writeable, is_contiguous), (can_write, must_be_contiguous) in zip(found[2], expected[2], strict=True):
-        if is_writeable != can_write and call.name != "broadcast_arrays":  # NumPy has deprecated those writes
+        if is_writeable != can_write and not call.name.startswith("broadcast_"):  # of a number, or deprecated
             yield "writeable"
         if layout == "C" and can_write and must_be_contiguous > is_contiguous and call.name != "linalg.eig":
             yield "layout"  # a store through `ravel` would be lost
