@@ -138,12 +138,8 @@ def differences_of_result(call, layout, found, expected):
         for a, b in zip(ours, theirs, strict=True):
             if a.shape != b.shape or not np.allclose(a, b, rtol=1e-3, atol=1e-4, equal_nan=True):
                 yield name
-            # numpy.polynomial widens single precision in some functions, and quantiles of integers are floats here.
-            if (
-                a.dtype != b.dtype
-                and not call.name.startswith("polynomial.")
-                and (call.name, b.dtype) != ("quantile", int)
-            ):
+            # NumPy's own types for these follow no rule, and differ between its versions.
+            if a.dtype != b.dtype and not call.name.startswith(("polynomial.", "quantile")):
                 yield "dtype"
     for (is_writeable, is_contiguous), (can_write, must_be_contiguous) in zip(found[2], expected[2], strict=True):
         if is_writeable != can_write and not call.name.startswith("broadcast_"):  # of a number, or deprecated

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -60,6 +61,7 @@ AS_IN_NUMPY = [
     lambda a: np.mean(np.full(1000, a[1, 0] * 100, np.float16)),
     lambda a: np.sum(a[0, 0], axis=0) * np.max(a[0, 1], axis=-1) * np.cumsum(a[0, 2], axis=0),
     lambda a: np.average(a[0], weights=np.float32([1e8, 1, -1e8])),
+    lambda a: np.quantile(a.astype(np.float32), [0, 1]),
     lambda a: np.modf(a + [0, 0, np.inf])[0],
     lambda a: np.linalg.slogdet((a[:, :2] + 1j) * 1e200).sign,
     lambda a: np.linalg.slogdet((a[:, :2] + 1j) * 1e-200).sign,
@@ -87,6 +89,7 @@ def test_the_value_is_that_of_a_plain_call(f):
         lambda a: np.add(a, a, out=np.zeros((2, 3), np.float32), casting="safe"),
         lambda a: np.diagonal(a).fill(0),
         lambda a: np.zeros_like(a, device="gpu"),
+        lambda a: as_strided(a, (2,), (8,), writeable=False).fill(0),
         lambda a: np.vsplit(a[0], 3),
         lambda a: np.sort(a, kind="fastest"),
         lambda a: np.select([a], [a]),

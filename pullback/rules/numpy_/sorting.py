@@ -15,7 +15,7 @@ from .selecting import take, take_along_axis
 @defines(np.sort)
 def sort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     """Every kind of sort gives the same values; a stable one sends the derivatives of ties the same way each time."""
-    np.sort([0], kind=kind, stable=stable)  # type: ignore[call-overload]  # NumPy checks the two
+    np.sort([0], kind=kind, stable=stable)  # type: ignore[arg-type]  # NumPy checks the two
     a, axis = array_and_axis(a, axis)
     return take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)
 
