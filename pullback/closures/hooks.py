@@ -185,6 +185,8 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         return result(unusual(a, b))
 
     def unusual(a: Any, b: Any) -> Any:
+        if isinstance(b, Tracer) and isinstance(a, np.ndarray) and not b._is_constant():
+            operand(a)  # refuses a masked array or a matrix, before its own method takes the tracer apart
         if type(a) is str:
             return losses.formatted(a, b) if name == "mod" else function(a, plain(b))
         if (

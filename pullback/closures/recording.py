@@ -15,13 +15,15 @@ from ..rules.shaping import cast, conjugate
 from ..rules.ufuncs import store as store_anywhere
 from ..values.point import Point
 from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like, zero_like
-from ..values.trees import leaves_of, with_leaves
+from ..values.trees import leaves_of, structure_of, with_leaves
 from . import hooks, keeping, shadows, stores, sweeps
 from .arguments import Twins
 from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
 from .varying import varying_entries
 from .windows import marked
+
+_NOT_AN_INTEGER = "'TracedScalar' object cannot be interpreted as an integer"
 
 
 class HookedTape(Tape):
@@ -51,6 +53,13 @@ class HookedTape(Tape):
 
     def close(self) -> None:
         """Give every plain array that was written its values."""
+        try:
+            self._close()
+        except KeyboardInterrupt:  # a shadow that stayed would spoil its array for the rest of the session
+            self._close()
+            raise
+
+    def _close(self) -> None:
         lifted = [(root, *shadows.lift(root)) for root in self.shadows]
         contents = [root._peek() for root, _, _ in lifted]
         self.is_open = False
@@ -104,6 +113,8 @@ class Recording:
         except Exception as error:
             if tape.refusal is not None and not isinstance(error, NotDifferentiableError):
                 raise tape.refusal from error  # NumPy turns a refusal in __float__ into an error of its own
+            if _NOT_AN_INTEGER in str(error) and structure_of(point.selected).leaf_count < len(point.leaves):
+                error.add_note("An integer argument is being differentiated as a real number. Choose others with wrt=.")
             raise
         finally:
             current_trace.reset(token)

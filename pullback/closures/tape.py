@@ -17,7 +17,7 @@ import numpy as np
 from ..errors import PACKAGE_FOLDER, NotDifferentiableError, Site, message, user_site
 from ..rules.arithmetic import OPERATORS, add, subtract
 from ..rules.indexing import getitem
-from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, current_trace, dtype_of, refuse
+from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, current_trace, dtype_of, not_a_number, refuse
 from ..rules.shaping import reshape
 from ..rules.table import on_values
 from ..values.trees import number_kind
@@ -173,7 +173,9 @@ class Tape(Trace):
         if isinstance(y, tuple):
             whole = self.record(op, parents, values, params, y := tuple(y))
             return tuple(self._part(whole, y, position) for position in range(len(y)))
-        if dtype_of(y).kind not in "fc":
+        if (letter := dtype_of(y).kind) not in "fc":
+            if letter == "m":
+                raise not_a_number(dtype_of(y))
             note_decision(self, plain(y))
             return y
         self.elements += (size := getattr(y, "size", 1))

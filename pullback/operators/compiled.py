@@ -68,7 +68,8 @@ class Compiler:
     def version(self, roots: tuple[Any, ...], engine: str, is_careful: bool, work_done: float = math.inf) -> Version:
         if engine == "native" and not has_llvm():
             raise CompileError(message('The "native" engine needs llvmlite.', INSTALL_FAST))
-        engine = engine if engine != "auto" else "native" if has_llvm() else "source"
+        is_named = engine != "auto"
+        engine = engine if is_named else "native" if has_llvm() else "source"
         calls: list[tuple[Site | None, str]] = []
 
         def native_runner(program: ir.Program) -> Runner:
@@ -81,6 +82,9 @@ class Compiler:
         call = stage(Request(self.compute, self.wrt, suspends, is_careful, False, make_runner), roots, self.decisions)
 
         instrs = [*ir.walk(call.program.body)]
+        if suspends and not is_named and (impure := next(filter(ir.is_impure, instrs), None)):
+            cause = "A compiled pullback or differential that met a NaN could not repeat this draw or primitive."
+            raise CompileError(message(cause, 'Name engine="source" if no NaN can arise.', impure.site))
         if (
             engine == "native"
             and len(instrs) > LONG_PROGRAM

@@ -1,15 +1,14 @@
 """An operator applied to a function, as a function that runs on the right engine."""
 
-import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
 from ..closures.recording import Recording
-from ..errors import bad_input
 from ..rules.op import current_trace
+from ..syntax.constructors import is_partial
 from ..syntax.loader import PerCode
-from ..values.point import Linearization, Point, Wrt
+from ..values.point import Linearization, Point, Wrt, keywords_alone
 from .marking import Differentiable, unmarked
 from .outcomes import MISS, Failed
 from .versions import Versions
@@ -26,7 +25,7 @@ def code_of(function: Any) -> Any:
     while type(function) is not FunctionType:
         if isinstance(function, Differentiable | Derived):
             function = function.function
-        elif type(function) in (MethodType, functools.partial):
+        elif type(function) is MethodType or is_partial(function):
             function = function.__func__ if type(function) is MethodType else function.func
         elif parts := getattr(function, "parts", None):
             function = parts[0]
@@ -67,8 +66,5 @@ class Derived:
 def operate(compute: Compute, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], wrt: Wrt, **options: Any) -> Any:
     derived = Derived(compute, f, wrt, options)
     if not args and kwargs:
-        raise bad_input(
-            f"The point is given by keywords alone ({', '.join(kwargs)}).",
-            "Pass the first argument by position, or pass no arguments to get a function.",
-        )
+        raise keywords_alone(kwargs)
     return derived(*args, **kwargs) if args else derived

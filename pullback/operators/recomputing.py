@@ -9,6 +9,7 @@ from .combinators import Function
 from .forward import value_with_differential
 from .primitives import Primitive
 from .reverse import value_with_pullback
+from .wrappers import Wraps
 
 T = TypeVar("T")
 
@@ -30,6 +31,10 @@ _recomputed = Primitive(_with_pullback)
 _recomputed.name, _recomputed.forward_rule = "A function under recompute", _with_differential
 
 
+class Recomputed(Wraps, functools.partial[Any]):
+    """To the engines a partial call of the primitive; to the user, the function that was decorated."""
+
+
 def recompute(what: T) -> T:
     """Save memory in reverse mode by computing things twice.
 
@@ -41,7 +46,7 @@ def recompute(what: T) -> T:
         return what  # the compiler knows this call
     if not callable(what):
         raise bad_input(f"recompute got a {type(what).__name__}.", "Give it a function, or the range of a loop.")
-    return functools.partial(_recomputed, what)  # type: ignore[return-value]
+    return functools.update_wrapper(Recomputed(_recomputed, what), what, updated=())  # type: ignore[return-value]
 
 
 recompute.checkpoints_loops = True  # type: ignore[attr-defined]

@@ -14,6 +14,8 @@ class Wraps:
         return self if instance is None else MethodType(self, instance)  # type: ignore[arg-type]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.__module__ == "__main__" and "cloudpickle" in sys._getframe(1).f_globals.get("__name__", ""):
+            return super().__reduce_ex__(protocol)  # it sends a script's functions whole: the receiver lacks the script
         found: Any = sys.modules.get(self.__module__)
         for name in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, name, None)

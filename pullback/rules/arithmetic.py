@@ -10,6 +10,8 @@ from .table import defines, elementwise
 
 
 def _power_by_base(g: Array, y: Array, x: Array, p: Array) -> Array:
+    if type(p) is not int and dtype_of(p) in (np.int8, np.int16):
+        p = p.astype(dtype_of(g))  # p - 1 might wrap around
     if type(p) not in NUMBERS:
         return g * p * np.power(x, p - 1 + (p == 0))  # x**0 is constant, even at 0
     if p in (0, 1):

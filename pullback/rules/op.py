@@ -175,6 +175,13 @@ def no_rule(name: str, trace: Trace | None = None) -> NotDifferentiableError:
     )
 
 
+def not_a_number(dtype: np.dtype[Any]) -> NotDifferentiableError:
+    return refuse(
+        f"A {dtype} meets a value that is being differentiated, and is not a number.",
+        'Make it one first, as `duration / np.timedelta64(1, "s")` does.',
+    )
+
+
 @dataclass(eq=False, slots=True, repr=False)
 class Op:
     """A primitive operation: `op(*operands, **parameters)`.
@@ -203,10 +210,7 @@ class Op:
                 continue
             if not isinstance(arg, Tracer):
                 if isinstance(arg, np.generic) and arg.dtype.kind not in "biufc":
-                    raise refuse(
-                        f"A {type(arg).__name__} meets a value that is being differentiated, and is not a number.",
-                        'Make it one first, as `duration / np.timedelta64(1, "s")` does.',
-                    )
+                    raise not_a_number(arg.dtype)
                 return self(*map(operand, args), **params)
             if top is None or arg._trace.level > top.level:
                 top = arg._trace

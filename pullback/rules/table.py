@@ -78,8 +78,12 @@ def load_families() -> None:
                 needs = f"scipy.{part.name.partition('_')[0]}" if library == "scipy" else library
                 _waiting[f"{family.__name__}.{part.name}"] = needs
         for module in [name for name, needs in _waiting.items() if sys.modules.get(needs)]:
-            if _waiting.pop(module, None):
-                importlib.import_module(module)
+            if needs := _waiting.pop(module, ""):
+                try:
+                    importlib.import_module(module)
+                except KeyboardInterrupt:
+                    _waiting[module] = needs
+                    raise
 
 
 def _may_be_in_a_family(value: Any) -> bool:

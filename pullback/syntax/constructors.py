@@ -1,6 +1,7 @@
 """Making an instance of the user's class, in such a way that an engine sees its constructor run."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
@@ -11,6 +12,10 @@ from .loader import is_generated
 def has_generated_init(kind: type) -> bool:
     init = kind.__init__  # type: ignore[misc]
     return dataclasses.is_dataclass(kind) and type(init) is FunctionType and is_generated(init.__code__)
+
+
+def is_partial(value: object) -> bool:
+    return type(value).__call__ is functools.partial.__call__
 
 
 def has_plain_setattr(value: object) -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import dis
 import functools
 import linecache
 import sys
+import textwrap
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -85,10 +87,13 @@ def however_deep(walk: Callable[[], T]) -> T | None:
 
 def source_of(code: CodeType, namespace: dict[str, Any]) -> Source | None:
     def load() -> Source | None:
-        found = _verified(code, "".join(linecache.getlines(code.co_filename, namespace)))
+        # cloudpickle, with which joblib and Dask send a script's functions, keeps the file's name only in the globals.
+        file = namespace.get("__file__", "") if code.co_filename == "<dynamic-code>" else code.co_filename
+        found = _verified(code, "".join(linecache.getlines(file, namespace)))
         if found is None:
-            linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
-            found = _verified(code, "".join(linecache.getlines(code.co_filename, namespace)))
+            linecache.checkcache(file)  # the module may have been edited and reloaded
+            text = "".join(linecache.getlines(file, namespace))
+            found = _verified(code, text) or _autoreloaded(code, text)
         return found
 
     return _sources.get(code, lambda: however_deep(load))
@@ -138,6 +143,18 @@ def _verified(code: CodeType, text: str) -> Source | None:
             sources = [source for source in _functions(statement, None) if _is_at(source.node, code)]
             if sources and any(_reproduces(other, code, sources[-1].node) for other in file.candidates(statement)):
                 return sources[-1]  # of nested lambdas, the innermost
+    return None
+
+
+def _autoreloaded(code: CodeType, text: str) -> Source | None:
+    """IPython's %autoreload compiles an edited function alone, from a text that it prints from the tree."""
+    with contextlib.suppress(SyntaxError, ValueError):
+        for node, owner in _functions(_parsed(text, code.co_filename, code.co_flags & FUTURE_FLAGS).tree, None):
+            if getattr(node, "name", None) in code.co_qualname.split("."):
+                alone = ast.unparse(node)
+                in_class = "class __autoreload_class__:\n" + textwrap.indent(alone, "    ")
+                if found := _verified(code, in_class if owner else alone):
+                    return found
     return None
 
 

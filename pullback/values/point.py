@@ -8,7 +8,9 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
-from ..errors import bad_input, name_of
+import numpy as np
+
+from ..errors import PullbackError, bad_input, name_of
 from ..rules.op import Array
 from .derived import rederive
 from .fields import is_float_annotation
@@ -24,6 +26,13 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # a builtin that has no signature
         return []
+
+
+def keywords_alone(kwargs: dict[str, Any]) -> PullbackError:
+    return bad_input(
+        f"The point is given by keywords alone ({', '.join(kwargs)}).",
+        "Pass the first argument by position, or pass no arguments to get a function.",
+    )
 
 
 class Point:
@@ -61,6 +70,7 @@ class Point:
 
     def _slot(self, name: Any) -> int | str:
         """Where the argument that `wrt` calls `name` is: its position, or its keyword."""
+        name = int(name) if isinstance(name, np.integer) else name
         if type(name) is int and -len(self.args) <= name < len(self.args):
             return name % len(self.args)
         if isinstance(name, str) and name in self.kwargs:
@@ -84,10 +94,14 @@ class Point:
     def _check(self, named: bool) -> None:
         if len(set(self.slots)) < len(self.slots):
             raise bad_input("wrt names the same argument twice.", "Name each argument once.")
+        if self.kwargs and not self.args and not named:
+            raise keywords_alone(self.kwargs)
         for slot, child in zip(self.slots, self.structure.children):
             if child is CONSTANT and (named or not self.structure.leaf_count and len(self.slots) == 1):
+                value = self[slot]
+                what = f"an array of dtype {value.dtype}" if number_kind(value) == "O" else f"a {type(value).__name__}"
                 raise bad_input(
-                    f"Argument {slot!r} is a {type(self[slot]).__name__}, which has no derivative.",
+                    f"Argument {slot!r} is {what}, which has no derivative.",
                     "Pass floats, arrays, or tuples, lists, dicts or dataclasses of them; "
                     "decorate any other class with @pb.differentiable.",
                 )

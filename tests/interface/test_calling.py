@@ -230,3 +230,19 @@ def test_users_check_is_raised_at_a_later_call(on_engine):
     assert pb.gradient(f, 2.0) == 4.0
     with pytest.raises(ValueError, match="negative"):
         pb.gradient(f, -2.0)
+
+
+def test_a_derivative_function_refuses_a_point_of_keywords_alone(on_engine):
+    square = on_engine(lambda x: x * x)
+    assert pb.gradient(square, wrt="x")(x=3.0) == 6
+    with pytest.raises(pb.PullbackError, match="keywords alone"):
+        pb.gradient(square)(x=3.0)
+
+
+def test_wrt_may_be_a_numpy_integer():
+    assert pb.gradient(lambda x, y: x * y, 2.0, 3.0, wrt=np.int64(1)) == 2.0
+
+
+def test_a_count_that_is_differentiated_by_default_points_to_wrt():
+    with pytest.raises(TypeError, match="Choose others with wrt="):
+        pb.gradient(lambda x, n: sum(x for _ in range(n)), 2, 3)

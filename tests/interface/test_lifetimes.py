@@ -141,6 +141,44 @@ def test_ctrl_c_leaves_no_marker_in_a_buffer():
     assert buffer.tolist() == [9, 0] and current_trace.get() is None and not SHADOWS
 
 
+@pytest.mark.parametrize("step", ["lift", "marked"])
+def test_ctrl_c_while_a_buffer_gets_its_values_leaves_no_marker(step, monkeypatch):
+    buffer = np.zeros(2)
+
+    def interrupted(*args):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    def f(x):
+        buffer[0] = x * x
+        monkeypatch.setattr(f"pullback.closures.shadows.{step}", interrupted)
+        return x
+
+    with pytest.raises(KeyboardInterrupt):
+        pb.gradient(f, 3.0)
+    assert buffer.tolist() == [9, 0] and not SHADOWS
+
+
+def test_ctrl_c_while_rules_load_loses_none(run_python):
+    script = """if True:
+        import sys, numpy as np, pullback as pb
+
+        class Interrupts:
+            def find_spec(self, name, *rest):
+                if name == "pullback.rules.numpy_.solving":
+                    sys.meta_path.remove(self)
+                    raise KeyboardInterrupt
+
+        sys.meta_path.insert(0, Interrupts())
+        for _ in range(2):
+            try:
+                print(pb.gradient(lambda a: np.linalg.solve(a, np.ones(1))[0], np.eye(1)))
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    assert run_python("-c", script).split() == ["stopped", "[[-1.]]"]
+
+
 def test_threads_share_a_pullback(on_engine):
     def f(x):
         for i in range(1, 20):

@@ -49,6 +49,28 @@ def test_subclass_that_changes_ufuncs_is_refused():
             pb.gradient(function, point)
 
 
-def test_operand_that_is_not_a_number_is_named():
+@pytest.mark.parametrize("days", [np.timedelta64(1, "D"), np.ones(3, "m8[D]").astype("m8[ns]")])
+def test_operand_that_is_not_a_number_is_named(days):
     with pytest.raises(pb.NotDifferentiableError, match="is not a number"):
-        pb.gradient(lambda x: np.sum(x * np.timedelta64(1, "D")), X)
+        pb.gradient(lambda x: np.sum(x * days / days), X)
+
+
+def test_argument_of_dtype_object_is_refused_by_its_dtype():
+    with pytest.raises(pb.PullbackError, match="an array of dtype object"):
+        pb.gradient(np.sum, X.astype(object))
+
+
+def test_mean_of_half_precision_data_does_not_overflow(on_engine):
+    image = np.full((40, 30), 100, np.float16)
+    assert pb.gradient(on_engine(lambda x, data: x * np.mean(data)), 1.0, image, wrt=0) == 100
+
+
+@pytest.mark.parametrize("left", [np.ma.ones((3, 3)), np.eye(3).view(np.matrix)], ids=["masked", "matrix"])
+def test_the_error_names_an_odd_array_on_the_left(left):
+    with pytest.raises(pb.NotDifferentiableError, match=f"A {type(left).__name__} meets"):
+        pb.gradient(lambda x: np.sum(left * x[:, None]), X)
+
+
+def test_least_exponent_of_a_narrow_integer(on_engine):
+    powers = np.array([-128, 2, 0], np.int8)
+    assert_allclose(pb.gradient(on_engine(lambda x: np.sum(x**powers)), X), powers * X ** (powers - 1.0))

@@ -1,6 +1,7 @@
 """The user's own rules, and the combinators that chain them."""
 
 import math
+import pickle
 import struct
 
 import numpy as np
@@ -243,6 +244,16 @@ def test_check_derivatives_names_the_argument_the_entry_and_the_difference():
         pb.check_derivatives(product(np.array([0, 0, 0.5])), a, b)
 
 
+def test_check_derivatives_checks_the_engine_that_is_named(on_engine):
+    pb.check_derivatives(on_engine(lambda p, n: np.sin(p["a"]) * p["b"] ** n), {"a": np.ones(2), "b": 2.0}, 3)
+    pb.check_derivatives(on_engine(lambda x: sine(x) * x), 0.5, order=1)
+    with pytest.raises(pb.PullbackError, match="3 against 2"):
+        pb.check_derivatives(on_engine(lambda x: WRONG_SQUARE(x)), 1.0)
+
+
+WRONG_SQUARE = pb.primitive(lambda x: (x * x, lambda v: 3 * x * v))
+
+
 def test_check_derivatives_finds_a_wrong_forward_rule():
     cube = pb.primitive(lambda x: (x**3, lambda v: 3 * x * x * v))
     pb.differential_of(cube)(lambda x: (x**3, lambda t: 2 * x * x * t))
@@ -286,3 +297,16 @@ def test_second_derivative_of_a_primitive_whose_cotangent_is_constant(whole, sec
         assert_allclose(second(total, x), np.diag(6 * x - np.sin(x)))
     with pytest.raises(pb.CompileError, match="rule of a primitive"):
         second(pb.differentiable(total, engine="source"), x)
+
+
+@pb.recompute
+def damped_step(x):
+    """One step."""
+    return np.sin(x) / 2
+
+
+def test_a_function_under_recompute_keeps_its_name_and_pickles(on_engine):
+    assert (damped_step.__name__, damped_step.__doc__) == ("damped_step", "One step.")
+    for step in pickle.loads(pickle.dumps([damped_step, pb.recompute(np.sin)])):
+        slope = np.cos(0.3) * step(0.3) / np.sin(0.3)
+        assert_allclose(pb.gradient(on_engine(lambda x, step=step: 3 * step(x)), 0.3), 3 * slope)

@@ -33,3 +33,29 @@ FORKS_WHILE_COMPILING = """
 def test_a_child_forked_while_a_thread_compiles_can_compile(run_python, tmp_path):
     (tmp_path / "script.py").write_text(textwrap.dedent(FORKS_WHILE_COMPILING))
     assert run_python("script.py").split() == ["6.0"]
+
+
+SENDS_ITS_FUNCTIONS = """
+    import math, pathlib
+    import cloudpickle
+    import pullback as pb
+
+    @pb.primitive
+    def square(x):
+        return x * x, lambda dy: 2 * x * dy
+
+    @pb.differentiable(engine="source")
+    def wave(x):
+        return math.sin(x) + square(x)
+
+    slopes = [pb.gradient(wave), pb.gradient(lambda x: math.exp(x) * wave(x))]
+    pathlib.Path("sent").write_bytes(cloudpickle.dumps(slopes))
+"""
+
+
+def test_functions_of_a_script_keep_their_source_in_a_worker_of_joblib_or_dask(run_python, tmp_path):
+    pytest.importorskip("cloudpickle")
+    (tmp_path / "script.py").write_text(textwrap.dedent(SENDS_ITS_FUNCTIONS))
+    run_python("script.py")
+    printed = run_python("-c", "import pickle; print(*(f(0.0) for f in pickle.load(open('sent', 'rb'))))")
+    assert printed.split() == ["1.0", "1.0"]

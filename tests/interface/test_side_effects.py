@@ -201,3 +201,14 @@ def test_pullback_is_untouched_by_later_writes(on_engine):
     value, pull = pb.value_with_pullback(on_engine(lambda x: np.exp(x[index] ** 2 * data[:3] / 12)), x)
     x[:] = data[:] = value[:] = index[:] = 0
     assert_allclose(pull(np.ones(3)), [0.5 * np.exp(0.25), 2 * np.e])
+
+
+def test_a_warm_pullback_of_a_function_that_draws_still_masks_a_nan(monkeypatch):
+    monkeypatch.setattr("pullback.operators.versions.WORK_BEFORE_COMPILING", 1)
+    rng = np.random.default_rng(0)
+
+    def noisy(x):
+        return np.where(x > 0, np.sqrt(x), 0) + rng.normal()
+
+    for _ in range(4):
+        assert pb.value_with_pullback(noisy, np.array([0.0, 4.0]))[1](np.ones(2)).tolist() == [0, 0.25]

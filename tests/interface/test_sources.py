@@ -32,6 +32,27 @@ def test_notebook_cells(run_python, engine):
     assert run_python("-c", textwrap.dedent(script)).split() == ["3.0", "5.0"]
 
 
+def test_autoreload_in_a_notebook(run_python, engine):
+    pytest.importorskip("IPython")
+    model = "import math\n\ndef f(x): return {0} * math.sin(x)\nclass C:\n  def m(self, x): return {0} * math.exp(x)\n"
+    show = f"print(*(pb.gradient(pb.differentiable(g, engine={engine!r}), 0.0) for g in (f, C().m)))"
+    cells = [
+        f"import os, pathlib, pullback as pb\npathlib.Path('model.py').write_text({model.format(1)!r});",
+        "%load_ext autoreload\n%autoreload 2\nfrom model import C, f",
+        show,
+        f"pathlib.Path('model.py').write_text({model.format(20)!r})\n"
+        "os.utime('model.py', (0, os.path.getmtime('model.py') + 5))",
+        show,
+    ]
+    script = f"""
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for cell in {cells!r}:
+            shell.run_cell(cell, store_history=True).raise_error()
+    """
+    assert run_python("-c", textwrap.dedent(script)).split() == ["1.0", "1.0", "20.0", "20.0"]
+
+
 def test_doctest(engine):
     text = f"""
     >>> def f(x):

@@ -17,6 +17,7 @@ from ..frontend.branches import Raised
 from ..frontend.context import Context, Decisions, Restart
 from ..frontend.evaluator import Evaluator
 from ..frontend.outside import Outside
+from ..frontend.outsiders import Outsider
 from ..ir import Atom, CannotStage, Program
 from ..linearization import StagedLinearization, require_numbers
 from ..simplify import simplified
@@ -96,7 +97,9 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
     outside.leafwise = True
     for slot, child in zip(real.slots, real.structure.children):
         if child.leaf_count and (isinstance(slot, int) or slot in roots[2]):
-            outside.load(f"args[{slot}]" if isinstance(slot, int) else f"kwargs[{slot!r}]")
+            mirrored = outside.load(f"args[{slot}]" if isinstance(slot, int) else f"kwargs[{slot!r}]")
+            if isinstance(mirrored, Outsider):
+                mirrored._refuse()
     outside.leafwise = False
     function, args, kwargs, options = map(outside.load, ROOTS)
 

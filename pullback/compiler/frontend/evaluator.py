@@ -14,7 +14,7 @@ import numpy as np
 
 from ...errors import Site
 from ...rules.table import DEFINITIONS
-from ...syntax.constructors import construct, has_generated_init
+from ...syntax.constructors import construct, has_generated_init, is_partial
 from ...syntax.loader import FunctionNode, is_opaque
 from ..ir import CannotStage
 from ..staged import Staged
@@ -48,7 +48,7 @@ class Evaluator(LoopStatements):
             return self._call_function(function, args, kwargs)
         if type(function) is MethodType and _is_ours(function):
             return self.call(function.__func__, (function.__self__, *args), kwargs)
-        if type(function) is functools.partial:
+        if is_partial(function):
             return self.call(function.func, (*function.args, *args), {**function.keywords, **kwargs})
         if isinstance(function, type) and not is_opaque(function.__module__) and function not in DEFINITIONS:
             self._guard_constructors(function)

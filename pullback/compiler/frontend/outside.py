@@ -25,7 +25,9 @@ from ...closures.calls import CacheWrapper
 from ...closures.traced import Traced
 from ...rules.op import NUMBERS
 from ...rules.table import DEFINITIONS, definition_of
+from ...syntax.constructors import is_partial
 from ...syntax.loader import is_opaque
+from ...values.trees import Structure
 from ..ir import PYTHON_INT, CannotStage, Type, Var, type_of
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray
@@ -40,7 +42,7 @@ VALUES_BEFORE_DYNAMIC = 2  # an integer or an extent that takes more values than
 Mirroring = Callable[[Any, str], Any]  # from an object and the guard's variable for it, its stand-in
 # Their objects are plain Python, and the rules of their methods read only the attributes.
 _MIRRORED_LIBRARIES = ("pullback", "abc", "typing", "scipy.stats._distn_infrastructure")
-_SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset)
+_SAME_BY_VALUE = (str, bytes, bool, np.bool_, type(None), range, np.dtype, frozenset, Structure)
 _TIMES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -192,7 +194,7 @@ class Outside(Guard):
             return self.as_function(value, name)
         if kind is MethodType and (is_users(value.__self__) or isinstance(value.__self__, type)):
             return MethodType(self.load(f"{name}.__func__"), self.load(f"{name}.__self__"))
-        if kind is functools.partial:
+        if is_partial(value):
             self.require(f"type({name}) is {self.constant(kind)}")
             return functools.partial(
                 self.load(f"{name}.func"), *self.load(f"{name}.args"), **self.load(f"{name}.keywords")

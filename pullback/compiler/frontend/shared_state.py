@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import functools
 import re
 from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
+from ...syntax.constructors import is_partial
 from ...syntax.loader import is_opaque, source_of
 from ..ir import CannotStage
 
@@ -69,7 +69,7 @@ class SharedState:
     def _reached(self, value: Any) -> Iterator[Any]:
         if type(value) is MethodType:
             yield from (value.__self__, value.__func__)
-        elif type(value) is functools.partial:
+        elif is_partial(value):
             yield from (*value.args, value.func)
         elif hasattr(type(value), "runs_as_it_is"):
             yield from (value.stands_for, value.forward_rule, value.rule)
