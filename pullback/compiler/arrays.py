@@ -31,6 +31,8 @@ class Arrays:
         self.trace, self.builder = trace, trace.builder
         self.surprises: list[int] = []  # the depth of each array that gained a cell or was spoiled
         self.reshaped: list[StagedArray] = []  # the roots for which the inputs' layouts decide between view and copy
+        self.layout_is_read = False
+        self.writes = 0
         self.mixed_layouts: list[Any] = []  # the loops and branches after which an array's layout is not known
 
     def normal_index(self, shape: tuple[Atom, ...], index: Any) -> Index:
@@ -190,11 +192,11 @@ class Arrays:
             self.mixed_layouts.append(region)
 
     def layout_matters(self) -> bool:
-        """Whether a store would reach other arrays under another layout, where a reshape is a copy or no longer one."""
+        """Whether another layout might change the result, as when it turns a reshape that is stored in into a copy."""
         matters = any(root._writes for root in self.reshaped)
         if matters and self.mixed_layouts:
             raise CannotStage("Whether a reshape is a view depends on the path taken.", self.mixed_layouts[0])
-        return matters
+        return matters or self.layout_is_read
 
     def entangled(self, array: StagedArray, roots: list[StagedArray], region: Any) -> StagedArray:
         """Note that `array` may be any of `roots` at run time, so that writing one leaves the other unknown."""
@@ -221,6 +223,7 @@ class Arrays:
         if array._frozen is not None:
             raise array._frozen
         array._writes += 1
+        self.writes += 1
         for twin in array._twins:
             if twin._spoiled is None:
                 region = self.trace.blame_for.get(id(twin)) or self.trace.blame_for.get(id(array))

@@ -128,6 +128,7 @@ class StagedArray(Staged, Sized):
 
     @property
     def flags(self) -> Any:
+        self._trace.arrays.layout_is_read |= self.ndim > 1
         return laid_out(self._atom, self._layout).flags
 
     def _root(self) -> StagedArray:

@@ -179,6 +179,25 @@ def type_of_a_total_that_begins_as_an_integer(x):
     return count * x[0]
 
 
+@listed_in(COMPILES)
+def any_stops_changing_things_at_its_answer(x):
+    seen, copy, rest = [], x * 1, iter([x[0], x[2], x[3], x[4]])
+
+    def is_noted(i):
+        seen.append(i)
+        return x[i] > 2.5
+
+    def is_cleared(i):
+        copy[i] = 0
+        return x[i] > 2.5
+
+    any(is_noted(i) for i in range(6))
+    any(is_cleared(i) for i in range(6))
+    all((last := x[i]) < 2.5 for i in range(6))
+    any(value > 2.5 for value in rest)
+    return x[0] * len(seen) + copy @ x + last + sum(rest)
+
+
 @listed_in(MAY_REFUSE)
 def python_integer_that_may_be_a_narrow_one(x):
     n = 100 if x[0] > 0 else np.int8(3)
@@ -285,3 +304,22 @@ def test_a_grown_list_is_returned_inside_a_dict(on_engine):
     value, pullback = pb.value_with_pullback(on_engine(history), X)
     assert value == {"squares": [*X**2]}
     assert_allclose(pullback({"squares": [1.0] * 8}), 2 * X)
+
+
+ROWS = np.arange(6.0).reshape(2, 3)
+
+
+@pytest.mark.parametrize(
+    "read, first, second",
+    [
+        (lambda d: sum(k / 2 if isinstance(k, float) else k for k in d), {1: 2.0}, {1.0: 2.0}),
+        (lambda d: d.maxlen, collections.deque([1.0], 3), collections.deque([1.0], 5)),
+        (lambda d: d.copy()["a"], collections.defaultdict(int), collections.defaultdict(lambda: 3.0)),
+        (lambda a: sum(i * value for i, value in enumerate(np.nditer(a))), ROWS, np.asfortranarray(ROWS)),
+    ],
+    ids=["type of a key", "maxlen", "default_factory", "layout"],
+)
+def test_arguments_that_are_equal_but_not_the_same(read, first, second, on_engine):
+    slope = pb.gradient(on_engine(lambda x, data: x * read(data)), wrt=0)
+    assert read(first) != read(second)
+    assert [slope(1.0, first), slope(1.0, second)] == [read(first), read(second)]

@@ -42,11 +42,11 @@ class Degrees(np.ndarray):
         return getattr(ufunc, method)(*(np.radians(np.asarray(x)) if x is self else x for x in inputs), **kwargs)
 
 
-def test_subclass_that_changes_ufuncs_is_refused():
+def test_subclass_that_changes_ufuncs_is_obeyed_as_data_and_refused_as_the_point():
     angles = X.view(Degrees)
-    for function, point in [(lambda x: np.sum(x * angles), X), (lambda x: np.sum(np.sin(x)), angles)]:
-        with pytest.raises(pb.NotDifferentiableError, match="would lose its meaning"):
-            pb.gradient(function, point)
+    assert_allclose(pb.gradient(lambda x: np.sum(x * angles), X), np.radians(X))
+    with pytest.raises(pb.NotDifferentiableError, match="would lose its meaning"):
+        pb.gradient(lambda x: np.sum(np.sin(x)), angles)
 
 
 @pytest.mark.parametrize("days", [np.timedelta64(1, "D"), np.ones(3, "m8[D]").astype("m8[ns]")])

@@ -9,7 +9,7 @@ import math
 import operator
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -179,17 +179,19 @@ class Builtins:
         return best[1]
 
     def _quantifier(self, is_all: bool, iterable: Any) -> Any:
+        """Every item is evaluated, unless that shows. Then the place where Python would stop is assumed."""
         if (array := self._as_array(iterable)) is not None and array.ndim == 1:
             return scalars.to_bool(np.all(array) if is_all else np.any(array))
-        answer: Any = is_all
-        effects = self.effects.count
+        heap, key, answer = self.heap, (all if is_all else any, self.trace.builder.site), cast(Any, is_all)
+        began, first, counts = heap.call_began, len(heap.changed), (self.effects.count, self.trace.arrays.writes)
         for item in self.objects.iterate(iterable):
-            if isinstance(answer, Staged) and self.effects.count > effects:
-                raise CannotStage("An item of any or all has side effects, and data decides whether it is reached.")
-            effects = self.effects.count
             answer = answer & self.objects.truth(item) if is_all else answer | self.objects.truth(item)
+            answer = bool(answer) if self.context.decisions.retreats[key] else answer
             if not isinstance(answer, Staged) and answer != is_all:
                 break
+        has_changed = any(birth < began for birth in heap.changed[first:])
+        if isinstance(answer, Staged) and (has_changed or counts != (self.effects.count, self.trace.arrays.writes)):
+            raise CannotStage("An item of any or all has side effects, and data decides whether it is reached.", key)
         return scalars.to_bool(answer)
 
     def _class_of(self, value: Any) -> Any:

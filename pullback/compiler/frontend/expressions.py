@@ -247,7 +247,8 @@ class Expressions(Objects):
                     [self._ListComp(first, frame), *self._items(node.args[1:], frame)],
                     self._keywords(node, frame),
                 )
-        args = self._items(node.args, frame)
+        began, args = self.heap.clock(), self._items(node.args, frame)
+        self.heap.call_began = began
         if args and any(function is taker for taker in (sum, *_TAKE_ALL)):
             args[0] = self.collected(args[0])
         return self.call(function, args, self._keywords(node, frame))

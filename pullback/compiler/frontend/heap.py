@@ -84,6 +84,8 @@ class Heap:
         self.regions: list[Region] = []
         self.clock = itertools.count(1).__next__
         self.births: dict[int, tuple[Any, int]] = {}
+        self.changed: list[int] = []  # the birth of each object that has been changed, in order
+        self.call_began = 0  # when the arguments of the latest call began to be evaluated
         self.frozen: dict[int, tuple[Any, Any]] = {}  # containers that may be held elsewhere, and who merged them
         self.stand_ins: set[int] = set()  # those of them that are one of several others at run time
 
@@ -124,7 +126,7 @@ class Heap:
 
     def require_young(self, value: Any, what: str) -> None:
         """For a change that cannot be undone."""
-        self.require_unfrozen(value)
+        self.note_change(value)
         if regions := self.younger_regions(value):
             raise CannotStage(f"{what} inside a loop or a branch that depends on data.", regions[-1].node)
 
@@ -132,7 +134,8 @@ class Heap:
         if any(id(items) in region.iterated for region in self.regions):
             raise CannotStage("A list is changed by a loop that runs over it.", SNAPSHOTS)
 
-    def require_unfrozen(self, value: Any) -> None:
+    def note_change(self, value: Any) -> None:
+        self.changed.append(self.birth(value))
         if type(value) is list:
             self.require_not_iterated(value)
         if id(value) in self.frozen:
@@ -141,7 +144,7 @@ class Heap:
             )
 
     def write(self, place: Place, value: Any) -> None:
-        self.require_unfrozen(place.holder)
+        self.note_change(place.holder)
         if self.regions and self.regions[-1].start > self.birth(place.holder):
             self.regions[-1].earlier.setdefault(place.identity, (place, place.get()))
         place.set(value)

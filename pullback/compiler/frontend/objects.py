@@ -92,7 +92,7 @@ class Objects:
 
     def as_table(self, items: list[Any]) -> StagedList:
         """Make a list that a staged loop changes into an array, just before the outermost such loop."""
-        self.heap.require_unfrozen(items)
+        self.heap.note_change(items)
         regions = self.heap.younger_regions(items)
         loop = next((region for region in regions if region.is_loop), None)
         is_touched = any(identity[0] == id(items) for region in regions for identity in region.earlier)

@@ -210,7 +210,7 @@ class Outside(Guard):
         if isinstance(value, list | tuple | deque) and (kind in (list, tuple, deque) or hasattr(kind, "_fields")):
             return self._sequence(value, name)
         if kind in (dict, OrderedDict, defaultdict) and all(map(_is_plain_key, value)):
-            return self._filled(value, name, self._remember(value, name, copy.copy(value)), name)
+            return self._filled(value, name, self._remember(value, name, copy.copy(value)))
         if kind is set and all(map(_is_plain_key, value)) and [*(mirrored := value.copy())] == [*value]:
             self.require(f"[*{name}] == {self.constant([*value])}")
             return mirrored
@@ -252,6 +252,8 @@ class Outside(Guard):
             items = self.trace.arrays.freeze(self.load(f"np.array({name})"), "A long list from outside is changed.")
             return StagedList(self.context, items, items.shape[0], np.float64 not in kinds)
         self.require(f"len({name}) == {len(value)}")
+        if kind is deque:
+            self.require(f"{name}.maxlen == {value.maxlen}")
         if isinstance(value, tuple):
             return tuple.__new__(kind, [self.load(f"{name}[{i}]") for i in range(len(value))])
         mirrored = self._remember(value, name, copy.copy(value))
@@ -259,11 +261,15 @@ class Outside(Guard):
             mirrored[i] = self.load(f"{name}[{i}]")
         return mirrored
 
-    def _filled(self, value: dict[Any, Any], name: str, mirrored: Any, holder: str) -> Any:
-        self.require(f"[*{holder}] == {self.constant([*value])}" if value else f"not {holder}")
+    def _filled(self, value: dict[Any, Any], name: str, mirrored: Any) -> Any:
+        self.require(f"[*{name}] == {self.constant([*value])}" if value else f"not {name}")
+        if any(type(key) is not str for key in value):  # 1, 1.0 and True are equal
+            self.require(f"[*map(type, {name})] == {self.constant([*map(type, value)])}")
+        if type(value) is defaultdict:
+            mirrored.default_factory = self.load(f"{name}.default_factory")
         for key in value:
             mirrored[key] = self.load(
-                f"{holder}[{key!r}]" if type(key) in (str, int) else f"{holder}[{self.constant(key)}]"
+                f"{name}[{key!r}]" if type(key) in (str, int) else f"{name}[{self.constant(key)}]"
             )
         return mirrored
 

@@ -24,7 +24,20 @@ _PURE_ELSEWHERE = frozenset(
     "reduce partial fields astuple asdict is_dataclass itemgetter wraps nlargest nsmallest "
     "cache lru_cache decorating_function".split()
 )
-_IMPURE_NUMPY = ("load", "save", "from", "gen", "set", "get", "memmap", "seed", "print", "info", "open")
+_IMPURE_NUMPY: tuple[str, ...] = (
+    "load",
+    "save",
+    "from",
+    "gen",
+    "set",
+    "get",
+    "memmap",
+    "seed",
+    "print",
+    "info",
+    "open",
+)
+_IMPURE_NUMPY += ("shares_memory", "may_share_memory")  # compiled code keeps arrays elsewhere
 _SAMPLERS = ("scipy.stats._qmc", "scipy.stats._sampling", "scipy.stats._unuran")
 _RANDOMNESS = frozenset({"rng", "seed", "random_state"})
 _READ_THE_CLOCK = frozenset("now utcnow today astimezone timestamp fromtimestamp".split())  # or the local zone

@@ -175,7 +175,7 @@ class StagedList(Wrapper):
     def __setitem__(self, index: Any, value: Any) -> None:
         if type(index) is slice:
             raise CannotStage("A slice of a list that was filled in a loop is assigned.", self.room and self.room[0])
-        self.context.heap.require_unfrozen(self)
+        self.context.heap.note_change(self)
         region = self._outermost_loop() if self.context.heap.younger_regions(self) else self._here()
         if kind := self._fitted(value := self.packed(value), region):
             self._move(region.depth, kind, lambda: self.items.shape[0], lambda: 0)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import integrate
 
-from ..callbacks import Callback, callback, unusable, values_of, with_value
+from ..callbacks import Callback, callback, unusable, values_of
 from ..op import Array, Rule, operand, reach, refuse, unwrapped
+from ..scalars import with_value
 from ..table import defines
 from .integrate_sensitivities import Accuracy, Trajectory
 from .optimize_roots import implicit_root

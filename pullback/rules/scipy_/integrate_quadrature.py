@@ -6,17 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import integrate, special
 
-from ..callbacks import (
-    Callback,
-    Expansion,
-    advanced,
-    callback,
-    expanded,
-    require_no_moving_jump,
-    values_of,
-    with_value,
-)
+from ..callbacks import Callback, Expansion, advanced, callback, expanded, require_no_moving_jump, values_of
 from ..op import Array, Rule, dtype_of, operand, reach, refuse, shape_of
+from ..scalars import with_value
 from ..table import defines
 
 _TOLERANCE = 1.49e-8

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ..callbacks import Callback, callback, unusable, values_of, with_value
+from ..callbacks import Callback, callback, unusable, values_of
 from ..op import Array, Rule, operand, reach, refuse
+from ..scalars import with_value
 from ..table import defines
 
 _CHECK_THE_SOLVER = "Check that the solver converged, or give it a better start or a tighter tolerance."

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from ..callbacks import unusable, values_of, with_value
+from ..callbacks import unusable, values_of
 from ..indexing import getitem
 from ..op import Array, Op, Rule, Wrapper, dtype_of, no_rule, operand, refuse
+from ..scalars import with_value
 from ..table import defines, general, on_values
 from .sparse_entries import Entries
 from .sparse_matrix import entries_of, is_sparse
