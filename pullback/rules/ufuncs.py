@@ -12,6 +12,13 @@ from .table import DEFINITIONS, UFUNC_METHODS, UFUNC_OPS, load_families, operand
 _WEAK = (int, float, complex)
 
 
+def _in_c_order(index: Any) -> Any:
+    """Of several writes to one element the pullback credits the last in C order, but NumPy follows the layout."""
+    if type(index) is tuple:
+        return tuple(map(_in_c_order, index))
+    return np.asarray(index, order="C") if type(index) is np.ndarray else index
+
+
 def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> None:
     """`target[index] = value`, or `np.add.at`, whichever of the three is traced."""
     value = operand(value)
@@ -22,7 +29,7 @@ def store(target: Array, index: Any, value: Array, accumulate: bool = False) -> 
         # np.add.at reads past the end of a value that it should broadcast against an index of several axes.
         np.add.at(target, index, np.broadcast_to(value, target[index].shape) if shape_of(value) else value)
     else:
-        target[index] = value
+        target[_in_c_order(index) if shape_of(value) else index] = value
 
 
 def require_cast(value: Array, dtype: np.dtype[Any], casting: Any) -> None:

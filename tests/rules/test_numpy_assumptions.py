@@ -225,6 +225,20 @@ def test_operands_are_read_before_the_output_is_written(change, on_engine):
     assert_right(f, on_engine(f), np.arange(1.0, 7.0))
 
 
+@pytest.mark.parametrize("layout", [np.asfortranarray, lambda a: a[::-1].copy()[::-1]])
+def test_the_write_that_stays_is_the_one_with_the_derivative(layout):
+    """NumPy does not say which of several writes to an element stays, and it depends on the layouts."""
+
+    def f(x, index):
+        a = np.zeros(3)
+        a[index] = x
+        return np.sum(a)
+
+    x, index = layout(np.array([[1.0, 2, 4], [8, 16, 32]])), layout(np.array([[0, 1, 2], [1, 2, 0]]))
+    value, slopes = pb.value_with_gradient(f, x, index, wrt=0)
+    assert value == np.sum(slopes * x)
+
+
 # Dispatch
 
 
