@@ -49,7 +49,7 @@ def _target_machine(target: Target) -> Any:
     return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
 
 
-# One that has generated code holds 600 kB, so all programs share it. An engine owns another, which stays unused.
+# One that has generated code holds 750 kB, so all programs share it. An engine owns another, which stays unused.
 _generator = functools.cache(_target_machine)
 
 

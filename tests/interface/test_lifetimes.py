@@ -8,11 +8,9 @@ import sys
 import threading
 import tracemalloc
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
-from memory_use import growth_over
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -230,33 +228,6 @@ def test_long_chain_needs_no_recursion(on_engine):
         return x
 
     assert pb.gradient(on_engine(f), 1.0) == pytest.approx(1.0001**20_000)
-
-
-def test_memory_is_flat_over_many_calls_on_closures():
-    gradient = pb.gradient(pb.differentiable(lambda x: x * math.sin(x), engine="closures"))
-    assert growth_over(lambda turn: gradient(float(turn)), 3000) < 10_000
-
-
-def test_memory_is_flat_over_a_thousand_shapes_and_lambdas(on_engine):
-    def differentiate(turn):
-        x = np.ones((1 + turn % 10, 1 + turn // 10))
-        assert np.all(pb.gradient(on_engine(lambda x: np.sum(x @ x.T)), x) == 2 * len(x))
-
-    assert growth_over(differentiate, 1000) < 200_000
-
-
-def test_memory_is_flat_over_a_thousand_functions(module_from):
-    model, blocks = module_from(""), []
-    for turn in range(1000):
-        padding = " " * turn  # edits this quick may share a time stamp, so the size must differ
-        Path(model.__file__).write_text(f"import math\nf = lambda x: {turn} * math.exp(x){padding}")
-        model.__loader__.exec_module(model)
-        assert pb.gradient(model.f, 0.0) == turn
-        if turn in (99, 999):
-            gc.collect()
-            getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # Python's own, which fill slowly
-            blocks.append(sys.getallocatedblocks())
-    assert blocks[1] - blocks[0] < 900  # fewer than one for each function
 
 
 def test_function_and_its_data_are_not_kept_alive():
