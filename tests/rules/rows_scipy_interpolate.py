@@ -41,6 +41,13 @@ PLAIN_GRID = interpolate.RegularGridInterpolator((X, X[:3]), normal(6, 3))
 PLAIN_TCK = interpolate.splrep(X, Y)
 PLAIN_SMOOTH = interpolate.UnivariateSpline(X, Y, s=0.5)
 
+PLAIN_SLOPE = PLAIN_SMOOTH.derivative()
+
+
+def curves(y):
+    return interpolate.CubicSpline(X, y), interpolate.make_interp_spline(X, y)
+
+
 ROWS = [
     *(
         each
@@ -89,4 +96,12 @@ ROWS = [
     row(lambda x, z, at: interpolate.RectBivariateSpline(x, X[:4], z, ky=2).ev(at, 0.9), X, normal(6, 4), AROUND),
     row(lambda a, v, x: interpolate.griddata(a, v, x, fill_value=0.5), SCATTERED, normal(5, 2), normal(4, 2)),
     row(lambda v, x: interpolate.griddata((*SCATTERED.T,), v, (x[:, None], x)), normal(5), np.array([-0.3, 0.55])),
+    row(lambda y: [(c.antiderivative(-1)(1.0), c.derivative(-1)(1.0)) for c in curves(y)], Y),
+    row(lambda y: [(c.derivative().c, c.antiderivative().c) for c in curves(y)], Y),
+    row(lambda y: interpolate.pchip_interpolate(X, y, INSIDE, der=[0, 1]), Y),
+    row(lambda y: interpolate.InterpolatedUnivariateSpline(X, y, ext="const")(AROUND, 1), Y),
+    row(lambda at: PLAIN_SLOPE(at), AROUND),
+    row(lambda y: interpolate.interp1d(X[[0, 1, 1, 2, 3, 4]], y, fill_value="extrapolate")(X), Y),
+    row(lambda y: interpolate.interp1d(X, np.where(X == 1.2, np.nan, y))(X[[1, 3]]), Y),
+    row(lambda v: interpolate.griddata(SCATTERED, v, (0.3, 0.4)), normal(5)),
 ]

@@ -91,4 +91,8 @@ ROWS = [
     row(lambda a: linalg.polar(a, "left"), normal(2, 3)),
     row(lambda a, b: linalg.orthogonal_procrustes(a, b), normal(4, 2), normal(4, 2)),
     row(lambda x: linalg.eigh(np.outer(x, x) + np.eye(3))[1][:, -1] ** 2, normal(3), order=1),
+    row(lambda a: (linalg.solve(a, 2.0), linalg.cholesky(a), linalg.solve_continuous_lyapunov(a, 1.0)), positive()),
+    row(lambda a: linalg.inv(a, assume_a="pos"), positive_definite(3)),
+    row(lambda a: linalg.logm(-a), np.array([[2.0, 0.3, 0.1], [-0.5, 2.0, 0.2], [0.1, 0.0, 1.0]]), order=1),
+    row(lambda a: linalg.eigvals(a, check_finite=False), np.diag([1.0, 3.0]) + 0.2 * normal(2, 2)),
 ]

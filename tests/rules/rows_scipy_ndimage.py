@@ -17,6 +17,9 @@ def resampling(mode, order):
 
 MODES = ("reflect", "constant", "nearest", "mirror", "grid-wrap")
 
+GAP = np.where(np.arange(20).reshape(4, 5) == 7, np.nan, 0)
+HALVES = np.arange(-9.5, 12)
+
 ROWS = [
     *(each for mode in (*MODES, "wrap") for each in filters(mode)),
     *(resampling(mode, order) for mode in (*MODES, "grid-constant") for order in (0, 1, 3)),
@@ -44,4 +47,9 @@ ROWS = [
         normal(3, 4),
         0.3,
     ),
+    row(lambda x, w: np.nan_to_num(ndimage.correlate(x + GAP, w * np.eye(3))), normal(4, 5), normal(3, 3)),
+    row(lambda x: np.nan_to_num(ndimage.convolve(x + GAP, np.eye(6, 5))), normal(4, 5)),
+    row(lambda x, w: ndimage.correlate1d(x, 1j * w, output=np.complex128), normal(4), normal(3)),
+    row(lambda x: ndimage.uniform_filter(x, (1, 3), origin=1), normal(3, 4)),
+    row(lambda x: [ndimage.map_coordinates(x, [HALVES], order=0, mode=mode) for mode in MODES], normal(4)),
 ]

@@ -57,4 +57,6 @@ ROWS = [
     row(lambda x: [*signal.find_peaks(x, -9, 0, prominence=0)[1].values()], normal(12)),
     row(lambda x: (x[signal.argrelmax(x)], x[signal.argrelmin(x)], x[signal.argrelextrema(x, np.less)]), normal(9)),
     row(lambda a, b, dt: signal.cont2discrete((a, b, a, b), dt), normal(2, 2), normal(2, 1), 0.3),
+    row(lambda a, b: signal.fftconvolve(a, b, "valid"), normal(1, 3), normal(4, 2)),
+    row(lambda b: signal.freqz(b, worN=None)[1][::100], B),
 ]

@@ -50,4 +50,7 @@ ROWS = [
     row(lambda x: np.exp(-TREE.query(x, 3, distance_upper_bound=1.2)[0]), np.array([0.1, 0.3])),
     row(lambda a: [(hull.area, hull.volume) for hull in map(scipy.spatial.ConvexHull, (a, a[:, :2]))], normal(7, 3)),
     row(lambda a: (mesh := scipy.spatial.Delaunay(a)).points[mesh.simplices], normal(5, 2)),
+    row(lambda u, v: distance.euclidean(u=u + 1j * v, v=v), normal(3), normal(3)),
+    row(lambda p, q: distance.jensenshannon(p, q, axis=1), positive(2, 3), positive(2, 3)),
+    row(lambda a, b: distance.cdist(a, b, distance.seuclidean), normal(3, 2), normal(2, 2)),
 ]

@@ -62,4 +62,5 @@ ROWS = [
     row(lambda x: special.softmax(x, axis=0) + special.softmax(x), normal(2, 3)),
     row(lambda x: special.log_softmax(x, axis=-1), normal(2, 3)),
     row(lambda x: special.log_softmax(x) * special.expit(x) + special.gammaln(x), positive(3).astype(np.float32)),
+    row(lambda y, power: special.inv_boxcox(y, power), np.float32([0.1, 0.4]), np.float32(0.5)),
 ]

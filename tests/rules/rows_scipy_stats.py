@@ -115,4 +115,12 @@ ROWS = [
     row(lambda x, y: (*stats.ttest_ind(x, y, axis=1, alternative="greater"),), normal(2, 4), normal(2, 3)),
     row(lambda x, y: stats.ttest_ind(x, y, equal_var=False).statistic, normal(4), normal(3)),
     row(lambda x, y: x * stats.spearmanr(x, y).statistic + y * stats.kendalltau(x, y)[0], normal(5), normal(5)),
+    row(lambda x, w: stats.gmean(x, weights=w) + stats.hmean(x, 1, weights=w), positive(3, 3), positive(3)),
+    row(lambda x: (stats.moment(x, [2, 3]), stats.sem(x, axis=(0, 1))), normal(3, 2)),
+    row(lambda x, y: stats.ttest_ind(x, y).statistic, normal(4), normal(1)),
+    row(
+        lambda x, s: [stats.multivariate_t(x, s, df).logpdf([0, 1]) for df in (np.inf, None)],
+        normal(2),
+        positive_definite(2),
+    ),
 ]

@@ -1,5 +1,7 @@
 """pandas objects: labels, missing values, and the errors where a method has no rule."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 import pullback as pb
+from pullback.rules.pandas_.column import Column
 
 X = pd.Series([1.0, 2.0, 4.0], index=[*"abc"], name="x")
 TABLE = pd.DataFrame({"x": X, "kind": [*"uvu"]})
@@ -76,9 +79,113 @@ def test_series_reaches_a_solver_s_callback_with_its_labels():
         lambda a: (a * X).rolling(2).skew().sum(),
         lambda a: (a * X).groupby(TABLE.kind).rolling(2).sum().sum(),
         lambda a: (a * X).interpolate().sum(),
+        lambda a: pd.cut(X, [0, a, 9], retbins=True)[1][1],
         lambda a: TABLE.assign(y=a * X).values[0, 0],
     ],
 )
 def test_method_without_a_rule(f):
     with pytest.raises(pb.NotDifferentiableError, match="test_pandas.py"):
+        pb.gradient(f, 2.0)
+
+
+GAPPY = pd.Series([1.0, np.nan, 3.0], index=X.index)
+NULLABLE = GAPPY.astype("Float64")
+
+
+def with_copy_false(a):
+    numbers, matrix = np.ones(3), a * np.ones((2, 2))
+    series, frame = pd.Series(numbers, copy=False), pd.DataFrame(matrix, copy=False)
+    numbers[0], matrix[0] = a * a, 5
+    series.iloc[1] = 3 * a
+    return series.sum() + 10 * np.sum(numbers) + frame.sum().sum()
+
+
+def store_after_to_numpy(a):
+    series = a * X
+    view, copy = series.to_numpy(), series.to_numpy(copy=True)
+    series.iloc[0] = 5
+    return np.sum(view) + 10 * np.sum(copy)
+
+
+def columns_stored_by_position(a):
+    table = pd.DataFrame({"x": X, "y": X**2})
+    table[["p", "q"]] = a * table
+    table[["y", "x"]] = a * table[["x", "y"]]
+    return table.to_numpy()
+
+
+def cells_stored_from_a_table_that_lacks_a_column(a):
+    table = pd.DataFrame({"x": X, "y": X**2})
+    table.loc["a":"b", ["x", "y"]] = a * table[["x"]]
+    return table.fillna(9).to_numpy()
+
+
+def cell_stored_in_single_precision(a):
+    series = X.astype(np.float32)
+    series.iloc[0] = a
+    return a * series.to_numpy().itemsize
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: a * (a * NULLABLE != 1).sum(),
+        lambda a: a * (~(NULLABLE > a)).sum(),
+        lambda a: a * (~(np.exp(a * NULLABLE).abs().cumsum() > 1)).sum(),
+        lambda a: a * (~(2 * a * X > NULLABLE)).sum(),
+        lambda a: a * (~((a * NULLABLE.fillna(1)).shift() > 1)).sum(),
+        lambda a: a * (a * pd.DataFrame({"x": GAPPY, "y": NULLABLE}) != 1).sum().to_numpy(float),
+        lambda a: a * ((a * NULLABLE).iloc[1] is pd.NA) + 2 * a * ((a * NULLABLE).sum(skipna=False) is pd.NA),
+        lambda a: a * TABLE.assign(y=a * GAPPY).iloc[1].count(),
+        lambda a: TABLE.assign(y=a * GAPPY).loc["b"][["x", "y"]].sum() * a,
+        lambda a: a * pd.Series([a, "text", a * np.nan]).count(),
+        lambda a: GAPPY.to_frame().map(lambda x: a * x).fillna(9).to_numpy(),
+        lambda a: a * pd.DataFrame(a * np.ones((2, 2)), dtype=np.float32).to_numpy().itemsize,
+        lambda a: pd.Series([a, None], dtype="Float64").sum(),
+        lambda a: (a * GAPPY).to_numpy(float, False, 3.0),
+        lambda a: (a * X + [0, np.inf, 0]).rolling(2, 1).sum().to_numpy(),
+        lambda a: (a * X + [0, np.inf, 0]).ewm(3, None, None, None, 1).mean().to_numpy(),
+        lambda a: TABLE.assign(y=a * X).rolling(2, 1)["y"].var(0).to_numpy(),
+        lambda a: a * X.expanding(1, "single").sum().to_numpy(),
+        with_copy_false,
+        store_after_to_numpy,
+        columns_stored_by_position,
+        cells_stored_from_a_table_that_lacks_a_column,
+    ],
+)
+def test_agrees_with_a_plain_call(f, on_engine):
+    try:
+        value, slope = pb.value_with_derivative(on_engine(f), 0.75)
+    except pb.CompileError:  # which closures never raise
+        return
+    assert_allclose(value, f(0.75))
+    assert_allclose(slope, (f(0.75 + 1e-6) - f(0.75 - 1e-6)) / 2e-6, rtol=1e-6, atol=1e-8)
+
+
+def test_a_store_keeps_the_precision_of_a_column():
+    assert pb.gradient(cell_stored_in_single_precision, 0.75) == 4
+
+
+@pytest.mark.parametrize(
+    "hook, f",
+    [
+        ("_groupby_op", lambda a: (a * X).groupby(TABLE.kind).mean().sum()),
+        ("_quantile", lambda a: (a * X).quantile(0.3)),
+        ("_from_scalars", lambda a: (a * X).groupby(TABLE.kind).agg(lambda part: part.sum()).sum()),
+    ],
+)
+def test_a_pandas_that_no_longer_calls_a_private_hook_gives_no_wrong_number(hook, f, monkeypatch):
+    monkeypatch.delattr(Column, hook)
+    with contextlib.suppress(pb.NotDifferentiableError):
+        assert_allclose(pb.value_with_gradient(f, 2.0), [f(2.0), f(1.0)])
+
+
+def test_a_pandas_without_its_private_update_is_named(monkeypatch):
+    def f(a):
+        series = X.copy()
+        series *= a
+        return series.sum()
+
+    monkeypatch.delattr(next(kind for kind in pd.Series.__mro__ if "_update_inplace" in vars(kind)), "_update_inplace")
+    with pytest.raises(pb.NotDifferentiableError, match="this version of pandas"):
         pb.gradient(f, 2.0)

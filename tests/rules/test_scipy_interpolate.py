@@ -43,3 +43,14 @@ def test_a_spline_through_a_cubic_has_its_slope():
 def test_refusals(function, cause):
     with pytest.raises(pb.NotDifferentiableError, match=cause):
         pb.gradient(function, X)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda y: interpolate.CubicSpline(X, y)(np.nan, 3),
+        lambda y: interpolate.RegularGridInterpolator([X], y, "nearest", bounds_error=False)([np.nan]),
+    ],
+)
+def test_a_constant_piece_passes_a_nan_on(function):
+    assert np.isnan(function(X)) and np.isnan(pb.value_with_pullback(function, X)[0])

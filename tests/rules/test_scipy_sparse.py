@@ -81,3 +81,51 @@ def test_scaling_in_place_reaches_every_name_of_a_matrix():
         return np.sum(alias @ x) + matrix.tocsc().sum()
 
     assert_allclose(pb.gradient(f, np.array([2.0, 3.0])), [9, 2])
+
+
+@pytest.mark.parametrize("f", [lambda x: sp.diags(x) != sp.diags(x), lambda x: sp.diags(x) > 0])
+def test_a_comparison_is_refused(f):
+    with pytest.raises(pb.NotDifferentiableError, match="of a sparse matrix has no derivative rule"):
+        pb.gradient(lambda x: x[0] if f(x) else x[1], np.ones(2))
+
+
+def test_a_sparse_vector_is_not_taken_for_a_row():
+    with pytest.raises(pb.NotDifferentiableError, match="two axes"):
+        pb.gradient(lambda x: sp.csr_array(x).sum(), np.ones(3))
+
+
+def test_the_places_of_the_entries_cannot_be_stored_in():
+    def f(x):
+        matrix = sp.csr_array((x, ([0, 1], [1, 0])))
+        doubled = 2 * matrix
+        matrix.indices[:] = 0
+        return doubled.toarray()[0, 1]
+
+    with pytest.raises(ValueError, match="read-only"):
+        pb.gradient(f, np.ones(2))
+
+
+def test_a_dtype_given_by_position_is_honoured():
+    assert (
+        pb.derivative(lambda a: sp.diags([[a, a]], [0], (2, 2), "csr", np.float32).toarray(), 1.0).dtype == np.float32
+    )
+
+
+def test_a_keyword_that_a_method_lacks_is_refused():
+    with pytest.raises(pb.NotDifferentiableError, match="scipy.sparse.dia_matrix.sum .* argument 'dtype'"):
+        pb.gradient(lambda x: sp.diags(x).sum(dtype=int), np.ones(2))
+
+
+def test_a_matrix_with_replaced_data_can_be_copied_and_converted():
+    def f(x):
+        matrix = sp.eye_array(2, format="csr")
+        matrix.data = x * x
+        return matrix.copy().trace() + sp.csc_array(matrix).sum() + 4 * matrix.mean()
+
+    assert_allclose(pb.gradient(f, np.array([1.0, 2.0])), [6, 12])
+
+
+def test_minres_solves_the_shifted_system():
+    solution = lambda d, shift: linalg.minres(sp.diags(d), np.ones(2), shift=shift, rtol=1e-14)[0].sum()
+    by_diagonal, by_shift = pb.gradient(solution, np.array([1.0, 2.0]), 0.001)
+    assert_allclose([*by_diagonal, by_shift], [-(0.999**-2), -(1.999**-2), 0.999**-2 + 1.999**-2])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import pullback as pb
 from pullback.rules.scipy_.stats_continuous import CONTINUOUS
@@ -91,8 +91,24 @@ TILTED = Tilted(name="tilted")
         (lambda x: stats.norm(x).expect(), "norm.expect"),
         (lambda x: stats.gamma.rvs(x), "shape parameter"),
         (lambda x: TILTED.logpdf(x), "tilted"),
+        (lambda x: stats.vonmises_line.pdf(x, 1.0), "vonmises_line"),  # the class of vonmises, on another support
+        (lambda x: stats.gaussian_kde([0.0, x]).integrate_box_1d(0, 1), "integrate_box_1d"),
     ],
 )
 def test_what_has_no_rule_is_named(function, name):
     with pytest.raises(pb.NotDifferentiableError, match=name):
         pb.gradient(function, 1.0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: stats.trim_mean([x, 2.0, 3.0, 4.0, np.nan], 0.2),
+        lambda x: stats.hmean([x, -2.0]),
+        lambda x: special.pdtr(-0.5, x),
+        lambda x: special.polygamma(-1, x),
+    ],
+)
+def test_nan_where_scipy_gives_nan(function):
+    assert np.isnan(function(1.0)) and np.isnan(pb.value_with_pullback(function, 1.0)[0])

@@ -270,3 +270,33 @@ def test_solvers_in_threads_that_share_a_tape():
 
     p = np.arange(1.0, 9.0)
     assert_allclose(pb.gradient(f, p), np.sin(p) / p - (1 - np.cos(p)) / p**2, rtol=1e-9)
+
+
+class OwnMethod(integrate.RK45):
+    pass
+
+
+def test_solver_class_of_the_user_s_own():
+    assert_allclose(pb.gradient(lambda k: final(lambda t, y: -k * y, [1.0], method=OwnMethod), 1.0), -1 / math.e, 1e-6)
+
+
+def test_args_given_as_an_array():
+    gradient = pb.gradient(lambda p: final(lambda t, y, a, b: a + 2 * b, [0.0], args=p), np.ones(2))
+    assert_allclose(gradient, [1, 2])
+
+
+def test_loose_tolerance_given_by_position():
+    assert_allclose(pb.gradient(lambda a: optimize.brentq(lambda x: x * x - a, 0, 2, (), 0.1), 0.7), 0.6, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        lambda: integrate.nquad(lambda x, y: x * y, [(0, 1), (0, 1)], full_output=True)[2]["neval"],
+        lambda: integrate.dblquad(lambda y, x: x * y, 0, 1, 0, 1, (), 1e-9)[0],
+        lambda: integrate.odeint(lambda y, t: -y, 1.0, [0, 1], (), None, 0, 0, None, None, 1e-9)[1, 0],
+        lambda: optimize.least_squares(lambda x, at=1: x - at, [0.0], kwargs={"at": 2}).x[0],
+    ],
+)
+def test_a_solver_of_constants_takes_all_of_scipy_s_arguments(constant):
+    assert pb.gradient(lambda a: a * constant(), 1.0) == constant()

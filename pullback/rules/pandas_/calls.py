@@ -1,6 +1,7 @@
-"""Calls and stores that mix pandas objects with traced values."""
+"""Calls that mix pandas objects with traced values."""
 
 import functools
+import inspect
 from collections.abc import Iterable
 from types import FunctionType, MethodType
 from typing import Any
@@ -10,10 +11,10 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ..callbacks import values_of
-from ..op import Rule, Tracer, carried, operand, reach, refuse, shape_of, top_trace, unwrapped
+from ..op import Rule, Tracer, carried, operand, reach, refuse, top_trace, unwrapped
 from ..table import DEFINITIONS, INTERCEPTORS, defines, definition_of, discrete, method_definition
-from .column import Column, ColumnDtype
-from .labelled import LABELLED, for_pandas, is_traced, labelled, operate, promoted, tidied
+from .column import Column
+from .labelled import LABELLED, for_pandas, is_traced, labelled, operate, promoted, replace_contents, tidied
 from .statistics import unsupported
 
 # NumPy hands these to the method of the same name, so they have pandas' meaning.
@@ -32,19 +33,22 @@ _MIXING = {
     *_ARITHMETIC,
     *(f"r{n}" for n in _ARITHMETIC),
 }
+_SIGNATURES = {kind: inspect.signature(kind) for kind in LABELLED}
 
 
-def _constructed(kind: Any, data: Any = None, *args: Any, **options: Any) -> Any:
-    is_listed = kind is pd.Series and type(data) is dict
-    if top_trace(data) is not None and kind is pd.DataFrame and isinstance(table := for_pandas(data), pd.DataFrame):
-        labels = dict(zip(("index", "columns"), args)) | options
-        table.index = table.index if labels.get("index") is None else labels["index"]
-        table.columns = table.columns if labels.get("columns") is None else labels["columns"]
-        return table
-    data = pd.Series(for_pandas([*data.values()]), [*data]) if is_listed else for_pandas(data)
-    if options.get("dtype") is not None and pd.api.types.is_float_dtype(options["dtype"]):
-        options["dtype"] = ColumnDtype(options["dtype"])
-    return tidied(kind(data, *args, **options))
+def _constructed(kind: Any, *args: Any, **options: Any) -> Any:
+    options |= _SIGNATURES[kind].bind_partial(*args).arguments
+    given, dtype = options.pop("data", None), options.pop("dtype", None)
+    if kind is pd.Series and type(given) is dict:
+        data = pd.Series(for_pandas([*given.values()]), [*given])
+    else:
+        data = for_pandas(given, copy=options.get("copy") is not False)
+    if kind is pd.DataFrame and isinstance(data, pd.DataFrame) and data is not given:  # the labels are new ones
+        for name in ("index", "columns"):
+            if (labels := options.pop(name, None)) is not None:
+                setattr(data, name, labels)
+    table = tidied(kind(data, **options))
+    return table if dtype is None else table.astype(dtype)
 
 
 def _compared(values: Iterable[Any]) -> list[Any]:
@@ -66,8 +70,10 @@ def pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[
         options = {name: like_owner(value) for name, value in kwargs.items()}
         result = getattr(promoted(owner), function.__name__)(*map(like_owner, args), **options)
         if is_in_place:
-            owner._update_inplace(result)
+            replace_contents(owner, result)
         return owner if is_in_place else result
+    if kwargs.get("retbins"):
+        raise unsupported(f"{function.__name__} with retbins=True")
     if function.__name__ in _COMPARING:
         return function(*_compared(args), **dict(zip(kwargs, _compared(kwargs.values()))))
     takes_numbers = function.__name__ in ("insert", "map", "get")
@@ -160,54 +166,9 @@ def _define_applying(kind: type, name: str) -> None:
 
 for _kind, _names in {
     pd.Series: "apply map pipe",
-    pd.DataFrame: "apply assign pipe",
+    pd.DataFrame: "apply assign map pipe",
     SeriesGroupBy: "apply aggregate transform",
     DataFrameGroupBy: "apply",
 }.items():
     for _name in _names.split():
         _define_applying(_kind, _name)
-
-
-@defines((pd.DataFrame, "__setitem__"))
-def assign_columns(frame: Any, key: Any, value: Any) -> None:
-    if not (pd.api.types.is_hashable(key) and not isinstance(key, slice)):
-        return assign_cells(frame.loc, (slice(None), key) if _names_columns(key) else key, value)
-    if isinstance(value, Tracer) and not value.shape:
-        value = np.broadcast_to(operand(value), len(frame))
-    frame[key] = tidied(for_pandas(value))
-
-
-def _names_columns(key: Any) -> bool:
-    if isinstance(key, slice | pd.DataFrame):
-        raise refuse("Differentiated values are stored through a slice or a table of masks.", "Use .loc or .where.")
-    return np.asarray(key).dtype.kind != "b"
-
-
-@defines((pd.Series, "__setitem__"))
-def assign_elements(series: Any, key: Any, value: Any) -> None:
-    if not isinstance(series.dtype, ColumnDtype):
-        series._update_inplace(promoted(series))
-    series[key] = for_pandas(value)
-
-
-_EMPTY = pd.Series(dtype=float)
-
-
-@defines(*((type(getattr(_EMPTY, name)), "__setitem__") for name in ("loc", "iloc", "at", "iat")))
-def assign_cells(indexer: Any, key: Any, value: Any) -> None:
-    """A trial on a table of zeros shows where each number goes; the columns that get any become traced."""
-    target = indexer.obj
-    places = pd.DataFrame(0.0, *target.axes) if target.ndim == 2 else pd.Series(0.0, target.index)
-    numbers = operand(value)
-    labels = np.arange(1.0, np.size(numbers) + 1).reshape(shape_of(numbers))[()]
-    getattr(places, indexer.name)[key] = labelled(labels, *value.axes) if isinstance(value, LABELLED) else labels
-    if places.shape != target.shape:
-        target._update_inplace(target.reindex(**dict(zip(("index", "columns"), places.axes))))
-    was_there = places.notna().to_numpy()  # a label that the value lacks gives NaN, as a new cell does
-    choices = np.concatenate([[np.nan], np.reshape(numbers, -1)])
-    codes = np.where(was_there, places.to_numpy(), 0).astype(np.intp).reshape(len(places), -1)
-    is_written = (codes > 0) | ~was_there.reshape(codes.shape)
-    for i in np.flatnonzero(codes.any(axis=0)):
-        old = target if target.ndim == 1 else target.iloc[:, i]
-        new = labelled(np.where(is_written[:, i], choices[codes[:, i]], operand(old)), target.index, name=old.name)
-        target._update_inplace(new) if target.ndim == 1 else target.isetitem(int(i), new)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import no_default
 
 from ..arithmetic import UFUNC_OF_OPERATOR
 from ..arrays import array
@@ -12,7 +13,7 @@ from ..in_place import OPERATOR_OF_IN_PLACE
 from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, dtype_of, operand, refuse, shape_of, top_trace
 from ..scalars import item
 from ..table import OPERAND_HANDLERS, defines
-from .column import Column, ColumnDtype, as_column, numbers_of
+from .column import Column, ColumnDtype, as_column, is_nullable, numbers_of
 
 LABELLED = (pd.Series, pd.DataFrame)
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
@@ -63,6 +64,28 @@ def labelled(values: Array, index: Any = None, columns: Any = None, *, name: Any
     return frame
 
 
+def labelled_like(values: Array, like: Any, *operands: Any) -> Any:
+    """With the labels of `like`, and `pd.NA` for missing in each column where one of the `operands` has that."""
+    tables = [value for value in operands if isinstance(value, LABELLED)]
+    name = like.name if like.ndim == 1 else None
+    if not any(is_nullable(kind) for table in tables for kind in np.ravel([table.dtypes])):
+        return labelled(values, *like.axes, name=name)
+    if like.ndim == 1:
+        return pd.Series(as_column(values, *tables), like.index, name=name, copy=False)
+    columns = {i: as_column(part, *(table.iloc[:, i] for table in tables)) for i, part in enumerate(values.T)}
+    return pd.DataFrame(columns, like.index, copy=False).set_axis(like.columns, axis=1)
+
+
+def replace_contents(target: Any, source: Any) -> None:
+    """Change a Series or a DataFrame in place, dtypes and all. pandas has no public way."""
+    if not hasattr(type(target), "_update_inplace"):
+        raise refuse(
+            "With this version of pandas, differentiated values cannot be stored in a plain Series or DataFrame.",
+            "Make a new one, with .where(), .mask() or .assign().",
+        )
+    target._update_inplace(source)
+
+
 def by_column(value: Any, convert: Rule) -> Any:
     if isinstance(value, pd.Series):
         return convert(value)
@@ -82,24 +105,33 @@ def promoted(value: Any) -> Any:
     return by_column(value, lambda series: _as_traced(series) if series.dtype.kind in "iufc" else series)
 
 
+def _tidied_column(series: Any) -> Any:
+    if not _has_loose_tracers(series):
+        return series
+    cells = series.to_numpy()
+    if all(cell is None or _is_numeric(cell) for cell in cells):
+        return _as_traced(series)
+    # Among text they stay objects, and pandas would not take a traced NaN for missing.
+    return series.mask([isinstance(cell, Tracer) and bool(cell != cell) for cell in cells])
+
+
 def tidied(value: Any) -> Any:
     """With a traced column in place of each that holds traced numbers as objects."""
-    if not isinstance(value, LABELLED) or not is_traced(value):
-        return value
-    return by_column(value, lambda series: _as_traced(series) if _has_loose_tracers(series) else series)
+    return by_column(value, _tidied_column) if isinstance(value, LABELLED) and is_traced(value) else value
 
 
-def for_pandas(value: Any) -> Any:
+def for_pandas(value: Any, copy: bool = True) -> Any:
     """An argument of a pandas call, with traced arrays in the form that pandas can hold."""
     if type(value) is dict:
-        return {key: for_pandas(part) for key, part in value.items()}
+        return {key: for_pandas(part, copy) for key, part in value.items()}
     if type(value) in (list, tuple) and top_trace(*value) is not None and all(map(_is_numeric, value)):
         value = operand(value)
     if not isinstance(value, Tracer) or not value.shape:
         return value
-    if value._is_constant():
+    if copy and value._is_constant():
         return np.asarray(value)
-    return as_column(array(value)) if len(value.shape) == 1 else labelled(array(value))
+    value = array(value) if copy else value
+    return as_column(value) if len(value.shape) == 1 else labelled(value)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -126,7 +158,7 @@ def dot(a: Any, other: Any) -> Any:
 def operate(function: Rule, *operands: Any) -> Any:
     """An operator or a ufunc of a labelled operand and a traced array, which pandas too would pair by position."""
     if function in OPERATOR_OF_IN_PLACE:
-        operands[0]._update_inplace(operate(OPERATOR_OF_IN_PLACE[function], *operands))
+        replace_contents(operands[0], operate(OPERATOR_OF_IN_PLACE[function], *operands))
         return operands[0]
     if function in (operator.matmul, np.matmul):
         return operands[0] @ array_of(operands[1]) if isinstance(operands[0], Wrapper) else dot(*operands)
@@ -140,7 +172,7 @@ def operate(function: Rule, *operands: Any) -> Any:
     def relabelled(result: Array) -> Any:
         if shape_of(result) != like.shape:
             raise ValueError(f"Unable to coerce a result of shape {shape_of(result)} to labels of shape {like.shape}")
-        return labelled(result, *like.axes, name=like.name if like.ndim == 1 else None)
+        return labelled_like(result, like, *operands)
 
     numbers = [*map(array_of, operands)]
     if UFUNC_OF_OPERATOR.get(function, function) in _ARITHMETIC and any(dtype_of(x) == np.float32 for x in numbers):
@@ -150,10 +182,10 @@ def operate(function: Rule, *operands: Any) -> Any:
 
 
 @defines((pd.Series, "to_numpy"), (pd.DataFrame, "to_numpy"), always=True)
-def to_numpy(value: Any, dtype: Any = None, copy: bool = False, **options: Any) -> Array:
+def to_numpy(value: Any, dtype: Any = None, copy: bool = False, na_value: Any = no_default, **options: Any) -> Array:
     if not is_traced(value):
-        return value.to_numpy(dtype, copy, **options)
-    return array(array_of(value.fillna(options["na_value"]) if "na_value" in options else value), dtype)
+        return value.to_numpy(dtype, copy, na_value, **options)
+    return array(array_of(value if na_value is no_default else value.fillna(na_value)), dtype, copy=copy or None)
 
 
 class _MixedTable(Wrapper):

@@ -10,7 +10,7 @@ from ..op import PLAIN, Array, Rule, Tracer, carried, dtype_of, shape_of, top_tr
 from ..reductions import as_dtype
 from ..table import defines
 from .calls import pandas_call
-from .labelled import LABELLED, array_of, labelled
+from .labelled import LABELLED, array_of, labelled_like
 
 
 def _is_traced(*values: Any) -> bool:
@@ -56,7 +56,7 @@ def _define_selection(name: str, select: Rule) -> None:
         is_simple = len(args) <= 2 and kwargs.keys() <= {"lower", "upper", "cond", "other"}
         if is_simple and (has_traced_argument or _is_traced(owner)):
             if (chosen := select(owner, *args, **kwargs)) is not None:
-                return labelled(chosen, *owner.axes, name=owner.name if owner.ndim == 1 else None)
+                return labelled_like(chosen, owner, owner)
         method = getattr(owner, name)
         return pandas_call(method, owner, args, kwargs) if has_traced_argument else method(*args, **kwargs)
 

@@ -31,6 +31,12 @@ def unsupported(name: str) -> Exception:
     )
 
 
+def _require_known(name: str, options: dict[str, Any]) -> None:
+    """pandas hands these on to a column. One that a later version adds may change the result."""
+    if name in (*_MOMENTS, *_REDUCTIONS, *_ACCUMULATIONS) and (unknown := options.keys() - {"initial"}):
+        raise unsupported(f"{name} with {min(unknown)}=")
+
+
 def _counted(data: Array, skipna: bool) -> Array:
     return ~np.isnan(data) if skipna else np.ones(len(data), bool)
 
@@ -78,7 +84,8 @@ def _rows(data: Array, mask: Any) -> Array:
     return data if mask.all() else data[mask]
 
 
-def reduced(data: Array, name: str, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any) -> Array:
+def reduced(data: Array, name: str, skipna: bool = True, ddof: int = 1, min_count: int = 0, **others: Any) -> Array:
+    _require_known(name, others)
     if name in _MOMENTS:
         return _moment(data, None, 1, name, skipna, ddof, min_count)[0]
     values = _rows(data, np.asarray(_counted(data, skipna)))
@@ -97,9 +104,10 @@ def accumulated(data: Array, name: str, skipna: bool = True) -> Array:
 
 
 def by_group(
-    data: Array, name: str, ids: Any, count: int, skipna: bool = True, ddof: int = 1, min_count: int = 0, **ignored: Any
+    data: Array, name: str, ids: Any, count: int, skipna: bool = True, ddof: int = 1, min_count: int = 0, **others: Any
 ) -> Array:
     """A row whose id is negative belongs to no group."""
+    _require_known(name, others)
     if name in _MOMENTS:
         return _moment(_rows(data, ids >= 0), ids[ids >= 0], count, name, skipna, ddof, min_count)
     order = np.argsort(ids, kind="stable")

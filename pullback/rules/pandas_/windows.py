@@ -7,55 +7,54 @@ import pandas as pd
 
 from ..callbacks import values_of
 from ..op import Array, Rule, top_trace
-from ..table import defines
+from ..reductions import as_dtype
+from ..table import Definition, defines
 from . import statistics
 from .labelled import array_of, by_column, is_traced, labelled
 
 
 class Windows:
-    """What `rolling`, `expanding` or `ewm` gives. `compute(numbers, name, **options)` serves each of `names`."""
+    """What `rolling`, `expanding` or `ewm` gives. `compute(numbers, name, ddof)` serves each of `names`."""
 
     def __init__(self, owner: Any, kind: str, names: str, compute: Rule) -> None:
-        self._owner, self._kind, self._names, self._compute = owner, kind, names.split(), compute
+        self._owner, self._kind, self._names, self._compute = owner, kind, names, compute
 
-    def __getattr__(self, name: str) -> Rule:
+    def __getitem__(self, columns: Any) -> "Windows":
+        return Windows(self._owner[columns], self._kind, self._names, self._compute)
+
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self._names:
-            raise statistics.unsupported(f"{self._kind}().{name}")
+        if name in self._names.split():
+            return lambda *args, **options: self._statistic(name, *args, **options)
+        if self._owner.ndim == 2 and name in self._owner.columns:
+            return self[name]
+        raise statistics.unsupported(f"{self._kind}().{name}")
 
-        def statistic(**options: Any) -> Any:
-            return by_column(
-                self._owner,
-                lambda series: labelled(
-                    self._compute(array_of(series), name, **options), series.index, name=series.name
-                ),
-            )
+    def _statistic(self, name: str, *args: Any, **options: Any) -> Any:
+        if [*options, *["ddof"] * len(args)] not in ([], ["ddof"] * (name in ("var", "std"))):
+            raise statistics.unsupported(f"{self._kind}().{name} with these arguments")
 
-        return statistic
+        def moving(series: Any) -> Any:
+            numbers = as_dtype(array_of(series), float)
+            numbers = np.where(np.isinf(numbers), np.nan, numbers)  # in a window pandas takes these for missing
+            return labelled(self._compute(numbers, name, *args, **options), series.index, name=series.name)
+
+        return by_column(self._owner, moving)
 
 
-@defines((pd.Series, "rolling"), (pd.DataFrame, "rolling"), always=True)
-def rolling(owner: Any, *args: Any, **options: Any) -> Any:
-    window = owner.rolling(*args, **options)
-    if not is_traced(owner):
-        return window
-    if not pd.api.types.is_integer(window.window) or any((window.win_type, window.on, window.closed, window.step)):
+def _rolling(owner: Any, window: Any, min_periods: int | None = None, center: bool = False, **others: Any) -> Windows:
+    if not pd.api.types.is_integer(window) or any(value not in (None, "single") for value in others.values()):
         raise statistics.unsupported("rolling, other than over a number of rows,")
-    width = window.window
-    lead, least = (width - 1) // 2 * window.center, width if window.min_periods is None else window.min_periods
+    lead, least = (window - 1) // 2 * center, window if min_periods is None else min_periods
 
     def compute(data: Array, name: str, ddof: int = 1) -> Array:
-        return statistics.by_window(data, name, width, lead, least, ddof)
+        return statistics.by_window(data, name, window, lead, least, ddof)
 
     return Windows(owner, "rolling", "sum mean var std min max median", compute)
 
 
-@defines((pd.Series, "expanding"), (pd.DataFrame, "expanding"), always=True)
-def expanding(owner: Any, min_periods: int = 1, **options: Any) -> Any:
-    if not is_traced(owner):
-        return owner.expanding(min_periods, **options)
-
+def _expanding(owner: Any, min_periods: int = 1) -> Windows:
     def compute(data: Array, name: str) -> Array:
         counts = np.cumsum(is_counted := ~np.isnan(data))
         sums = np.cumsum(np.where(is_counted, data, 0))
@@ -65,16 +64,16 @@ def expanding(owner: Any, min_periods: int = 1, **options: Any) -> Any:
     return Windows(owner, "expanding", "sum mean", compute)
 
 
-@defines((pd.Series, "ewm"), (pd.DataFrame, "ewm"), always=True)
-def ewm(
-    owner: Any, com: Array = None, span: Array = None, halflife: Any = None, alpha: Array = None, **options: Any
-) -> Any:
-    decay = [com, span, halflife, alpha]
-    window = owner.ewm(*(None if value is None else values_of(value) for value in decay), **options)
-    if not is_traced(owner) and top_trace(decay) is None:
-        return window
-    if window.times is not None:
-        raise statistics.unsupported("ewm with times=")
+def _ewm(
+    owner: Any,
+    com: Array = None,
+    span: Array = None,
+    halflife: Array = None,
+    alpha: Array = None,
+    min_periods: int | None = 0,
+    adjust: bool = True,
+    ignore_na: bool = False,
+) -> Windows:
     if alpha is None:
         alpha = 1 / (1 + com) if com is not None else 2 / (span + 1) if span is not None else 1 - 0.5 ** (1 / halflife)
 
@@ -84,13 +83,27 @@ def ewm(
         for value, is_there, count in zip(data, is_counted, np.cumsum(is_counted)):
             if is_there and count == 1:
                 mean = value
-            elif count and (is_there or not window.ignore_na):
+            elif count and (is_there or not ignore_na):
                 weight = weight * (1 - alpha)
                 if is_there:
-                    new = 1.0 if window.adjust else alpha
+                    new = 1.0 if adjust else alpha
                     mean = (weight * mean + new * value) / (weight + new)
-                    weight = weight + new if window.adjust else 1.0
-            means.append(mean if count >= window.min_periods else np.nan)
+                    weight = weight + new if adjust else 1.0
+            means.append(mean if count >= (min_periods or 0) else np.nan)
         return np.stack(means)
 
     return Windows(owner, "ewm", "mean", compute)
+
+
+def _define_windows(name: str, make: Rule) -> None:
+    @defines((pd.Series, name), (pd.DataFrame, name), always=True)
+    def windows(owner: Any, /, *args: Any, **options: Any) -> Any:
+        plain = getattr(owner, name)(*values_of(args), **values_of(options))  # pandas checks the arguments
+        if not is_traced(owner) and top_trace(*args, *options.values()) is None:
+            return plain
+        return Definition(getattr(pd.Series, name), make)(owner, *args, **options)
+
+
+_define_windows("rolling", _rolling)
+_define_windows("expanding", _expanding)
+_define_windows("ewm", _ewm)

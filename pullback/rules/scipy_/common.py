@@ -1,16 +1,19 @@
 """What the SciPy families share."""
 
 import functools
+import inspect
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ..indexing import getitem
-from ..op import Array, Rule, dtype_of, operand, refuse
-from ..table import defines, general
+from ..op import Array, Rule, Wrapper, dtype_of, no_rule, operand, refuse
+from ..table import Definition, defines, general
+from .library import lacking
 
 
 def inexact(value: Any) -> Array:
@@ -40,6 +43,13 @@ def no_partial(name: str, parameter: str) -> Rule:
     return rule
 
 
+def option(name: str, value: Any, meanings: Mapping[Any, Any]) -> Any:
+    """What `value` means for the parameter `name`."""
+    if value not in meanings:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, meanings))}, not {value!r}.")
+    return meanings[value]
+
+
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     """The index that applies `index` to one axis, which must not be negative."""
     return (*[slice(None)] * axis, index)
@@ -64,9 +74,70 @@ def weighted_corners(values: Array, taps: Sequence[Sequence[tuple[Array, Array]]
     return functools.reduce(operator.add, terms)
 
 
+_signature = functools.cache(inspect.signature)
+
+
+def defines_by_keyword(function: Rule, always: bool = False) -> Callable[[Rule], Rule]:
+    """`defines`, for a body that takes every argument by the name that the installed SciPy gives it."""
+
+    def register(body: Rule) -> Rule:
+        handle = Definition(function, body)
+
+        @defines(function, always=always)
+        def named(*args: Any, **kwargs: Any) -> Any:
+            return handle(**_signature(function).bind_partial(*args).arguments, **kwargs)
+
+        return body
+
+    return register
+
+
+@functools.cache
+def _called(name: str) -> type:
+    """Something that an error will call by this name."""
+    return type(name, (), {})
+
+
+def _refusing_other_arguments(method: Rule) -> Rule:
+    @functools.wraps(method)
+    def call(self: "StandIn", /, *args: Any, **kwargs: Any) -> Any:
+        name = f"scipy.{self._title()}.{method.__name__}"
+        return Definition(_called(name), MethodType(method, self))(*args, **kwargs)
+
+    return call
+
+
+class StandIn(Wrapper):
+    """What takes the place of one of SciPy's objects. It refuses the members and the arguments that it lacks."""
+
+    def __init_subclass__(cls) -> None:
+        for name, member in [*vars(cls).items()]:
+            if type(member) is FunctionType and (name == "__call__" or not name.startswith("_")):
+                setattr(cls, name, _refusing_other_arguments(member))
+
+    def _title(self) -> str:
+        """SciPy's name for the object, less the `scipy.`."""
+        raise NotImplementedError
+
+    def _has(self, name: str) -> bool:
+        """Whether SciPy's object has this member."""
+        raise NotImplementedError
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not self._has(name):
+            raise AttributeError(f"the differentiated {type(self).__name__} has no attribute {name!r}")
+        raise no_rule(f"scipy.{self._title()}.{name}")
+
+
 def define_methods(kind: type, convert: Rule, *names: str) -> None:
-    """The methods of SciPy's own object, for when only their arguments are traced."""
+    """The methods of SciPy's own object, for when only their arguments are traced. `convert` gives its stand-in."""
+
+    def call(name: str, plain: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            stand_in = convert(plain)
+        except AttributeError as error:  # some objects keep what defines them in undocumented attributes
+            raise lacking(f"{kind.__name__}.{error.name}") from error
+        return getattr(stand_in, name)(*args, **kwargs)
+
     for name in names:
-        defines((kind, name))(
-            lambda plain, /, *args, _name=name, **kwargs: getattr(convert(plain), _name)(*args, **kwargs)
-        )
+        defines((kind, name))(functools.partial(call, name))

@@ -13,7 +13,15 @@ from .common import along
 
 
 def convolve_arrays(a: Array, b: Array, mode: str, method: str) -> Array:
-    """`mode` is "full" or "valid"; for "valid", `b` fits inside `a`."""
+    """`mode` is "full" or "valid"; for "valid", `b` fits inside `a`.
+
+    The method "footprint" is "direct", except that a zero in `b` ignores even a NaN in `a`, as in ndimage.
+    """
+    if method == "footprint":
+        if mode == "valid" and not b.all() and not np.isfinite(a).all():
+            whole = scipy.ndimage.convolve(a.astype(np.result_type(a, b)), b, mode="constant")
+            return whole[tuple(slice((m - 1) // 2, n - m // 2) for n, m in zip(a.shape, b.shape))]
+        method = "direct"
     if method == "direct" and a.ndim == 2:
         return scipy.signal.convolve2d(a, b, mode)
     return scipy.signal.convolve(a, b, mode, method)
@@ -46,7 +54,7 @@ def folded(index: Array, n: Any, mode: str) -> Array:
     if mode == "mirror":
         period = 2 * n - 2 + (n == 1)
         return np.minimum(index % period, -index % period)
-    raise RuntimeError("boundary mode not supported")
+    raise RuntimeError(f"boundary mode {mode!r} not supported")
 
 
 def extended(x: Array, margins: Sequence[tuple[Any, Any]], mode: str, fill: Array = 0) -> Array:
@@ -61,3 +69,8 @@ def extended(x: Array, margins: Sequence[tuple[Any, Any]], mode: str, fill: Arra
         if pieces:
             x = np.concatenate([pieces[0], x, pieces[1]], axis=axis, dtype=x.dtype)
     return x
+
+
+def extended_last(x: Array, before: Any, after: Any, mode: str = "constant") -> Array:
+    """`extended` along the last axis alone."""
+    return extended(x, [(0, 0)] * (x.ndim - 1) + [(before, after)], mode)

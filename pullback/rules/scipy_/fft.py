@@ -7,17 +7,17 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.fft
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..op import Array, Op, Rule
 from ..table import defines, linear
-from .common import inexact
-from .convolution import extended
+from .common import defines_by_keyword, inexact, option
+from .convolution import extended_last
+from .library import fft
 
 
 def _define_fourier(name: str) -> None:
-    @defines(getattr(scipy.fft, name))
+    @defines(getattr(fft, name))
     def body(
         x: Array, n: Any = None, axis: int = -1, norm: str | None = None, overwrite_x: bool = False, workers: Any = None
     ) -> Array:
@@ -25,7 +25,7 @@ def _define_fourier(name: str) -> None:
 
 
 def _define_over_axes(function: Rule, default_axes: Any) -> None:
-    @defines(getattr(scipy.fft, function.__name__))
+    @defines(getattr(fft, function.__name__))
     def body(
         x: Array,
         s: Any = None,
@@ -51,10 +51,10 @@ for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
 for _name in ("fft", "ifft", "rfft", "irfft"):
     _define_over_axes(getattr(np.fft, _name + "2"), (-2, -1))
     _define_over_axes(getattr(np.fft, _name + "n"), None)
-defines(scipy.fft.fftshift)(lambda x, axes=None: np.fft.fftshift(inexact(x), axes))
-defines(scipy.fft.ifftshift)(lambda x, axes=None: np.fft.ifftshift(inexact(x), axes))
-defines(scipy.fft.fftfreq)(lambda n, d=1.0: np.fft.fftfreq(n) / d)
-defines(scipy.fft.rfftfreq)(lambda n, d=1.0: np.fft.rfftfreq(n) / d)
+defines(fft.fftshift)(lambda x, axes=None: np.fft.fftshift(inexact(x), axes))
+defines(fft.ifftshift)(lambda x, axes=None: np.fft.ifftshift(inexact(x), axes))
+defines(fft.fftfreq)(lambda n, d=1.0: np.fft.fftfreq(n) / d)
+defines(fft.rfftfreq)(lambda n, d=1.0: np.fft.rfftfreq(n) / d)
 
 _INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
 # The entries of the input and of the output that SciPy rescales by sqrt(2) to make a transform orthogonal.
@@ -68,7 +68,7 @@ _RESCALED = {
 
 
 def orthogonal_transform(x: Array, name: str, type: int) -> Array:
-    return getattr(scipy.fft, name)(x, type, norm="ortho")
+    return getattr(fft, name)(x, type, norm="ortho")
 
 
 _orthogonal: Op = linear(
@@ -83,7 +83,7 @@ def _rescaled(x: Array, places: list[int], factor: float) -> Array:
 
 
 def _define_trigonometric(name: str, is_inverse: bool) -> None:
-    @defines(getattr(scipy.fft, "i" * is_inverse + name))
+    @defines(getattr(fft, "i" * is_inverse + name))
     def along_one(
         x: Array,
         type: int = 2,
@@ -96,15 +96,15 @@ def _define_trigonometric(name: str, is_inverse: bool) -> None:
     ) -> Array:
         x, type = np.swapaxes(inexact(x), axis, -1), _INVERSE_TYPE[type] if is_inverse else type
         if n is not None:
-            x = extended(x[..., :n], [(0, 0)] * (x.ndim - 1) + [(0, max(n - x.shape[-1], 0))], "constant")
+            x = extended_last(x[..., :n], 0, max(n - x.shape[-1], 0))
         is_orthogonal = norm == "ortho" if orthogonalize is None else orthogonalize
         inputs, outputs = ([], []) if is_orthogonal else _RESCALED.get((name, type), ([], []))
         y = _rescaled(_orthogonal(_rescaled(x, inputs, math.sqrt(0.5)), name=name, type=type), outputs, math.sqrt(2))
         period = 2 * (x.shape[-1] + (type == 1) * (1 if name == "dst" else -1))
-        power = {"backward": 0.5, "ortho": 0.0, "forward": -0.5}[norm or "backward"]
+        power = option("norm", norm or "backward", {"backward": 0.5, "ortho": 0.0, "forward": -0.5})
         return np.swapaxes(y * period ** (-power if is_inverse else power), axis, -1)
 
-    @defines(getattr(scipy.fft, "i" * is_inverse + name + "n"))
+    @defines_by_keyword(getattr(fft, "i" * is_inverse + name + "n"))
     def along_several(
         x: Array,
         type: int = 2,

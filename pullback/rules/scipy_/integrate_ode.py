@@ -3,27 +3,34 @@
 from typing import Any
 
 import numpy as np
-from scipy import integrate
 
 from ..callbacks import Callback, callback, unusable, values_of
 from ..op import Array, Rule, operand, reach, refuse, unwrapped
 from ..scalars import with_value
 from ..table import defines
+from .common import defines_by_keyword
 from .integrate_sensitivities import Accuracy, Trajectory
+from .library import integrate
 from .optimize_roots import implicit_root
 
 _ODEINT_TOLERANCE = 1.49012e-8
-_FAILED = "The solver failed, so its result has no derivative.", "Test for success before using the result."
 
 
 def _bound(function: Rule, args: Any, *values: Any) -> Callback:
-    function, args = reach(function), tuple(args or ())
+    function, args = reach(function), () if args is None else tuple(args)
     return callback(lambda t, y: function(t, y, *args), args, *values)
 
 
 def _initial(y0: Array) -> Array:
     y0 = np.reshape(operand(y0), -1)
     return y0.astype(np.result_type(y0.dtype, float))
+
+
+def _failing(rhs: Callback, y0: Array, times: Array) -> Rule:
+    """What marks a result of a solver that failed. It depends on the start, the times and all that `rhs` reads."""
+    source = np.concatenate([y0, np.reshape(operand(rhs.function(times[0], y0.copy())), -1), times])
+    cause, remedy = "The solver failed, so its result has no derivative.", "Test for success before using the result."
+    return lambda value: unusable(value, source, cause, remedy)
 
 
 def _agreeing(accurate: Array, found: Array, accuracy: Accuracy) -> Array:
@@ -91,11 +98,10 @@ def solve_ivp(
         return found
     (t0, t1), y0 = given[0], _initial(y0)
     if not found.success:
-        source = np.concatenate([y0, np.reshape(operand(rhs.function(t0, y0.copy())), -1), np.stack([t0, t1])])
-        found.y, plain_sol = unusable(np.asarray(found.y), source, *_FAILED), found.sol
-        found.sol = plain_sol and (lambda t: unusable(plain_sol(values_of(t)), source, *_FAILED))
+        failed, plain_sol = _failing(rhs, y0, np.stack([t0, t1])), found.sol
+        found.y, found.sol = failed(np.asarray(found.y)), plain_sol and (lambda t: failed(plain_sol(values_of(t))))
         for name in ("t_events", "y_events") if events is not None else ():
-            found[name] = [unusable(part, source, *_FAILED) for part in found[name]]
+            found[name] = [*map(failed, found[name])]
         return found
     end = float(span[1])
     if found.status == 1:
@@ -119,7 +125,7 @@ def solve_ivp(
     return found
 
 
-@defines(integrate.odeint, always=True)
+@defines_by_keyword(integrate.odeint, always=True)
 def odeint(
     func: Rule,
     y0: Array,
@@ -128,7 +134,6 @@ def odeint(
     Dfun: Rule | None = None,
     col_deriv: bool = False,
     full_output: bool = False,
-    *,
     tfirst: bool = False,
     **options: Any,
 ) -> Any:
@@ -151,6 +156,5 @@ def odeint(
             trajectory = Trajectory(rhs, t[0], y0, float(values_of(t)[-1]), accuracy)
             found = _agreeing(trajectory(t).T, found, accuracy)
         else:
-            source = np.concatenate([y0, np.reshape(operand(rhs.function(t[0], y0.copy())), -1), t])
-            found = unusable(found, source, *_FAILED)
+            found = _failing(rhs, y0, t)(found)
     return (found, report) if full_output else found

@@ -4,12 +4,13 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy import integrate, special
 
 from ..callbacks import Callback, Expansion, advanced, callback, expanded, require_no_moving_jump, values_of
 from ..op import Array, Rule, dtype_of, operand, reach, refuse, shape_of
 from ..scalars import with_value
 from ..table import defines
+from .common import defines_by_keyword
+from .library import integrate, special
 
 _TOLERANCE = 1.49e-8
 
@@ -78,14 +79,13 @@ def _tightened(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, **tolerances, "limit": max(options.get("limit", 0), 200), "full_output": True}
 
 
-@defines(integrate.quad, always=True)
+@defines_by_keyword(integrate.quad, always=True)
 def quad(
     func: Rule,
     a: Array,
     b: Array,
     args: Any = (),
     full_output: bool = False,
-    *,
     complex_func: bool = False,
     **options: Any,
 ) -> Any:
@@ -119,8 +119,8 @@ def quad(
     return value, *report
 
 
-@defines(integrate.quad_vec, always=True)
-def quad_vec(f: Rule, a: Array, b: Array, *, args: Any = (), **options: Any) -> Any:
+@defines_by_keyword(integrate.quad_vec, always=True)
+def quad_vec(f: Rule, a: Array, b: Array, args: Any = (), **options: Any) -> Any:
     integrand, plain, samples = _sampled(f, args, a, b)
     limits, options = values_of((a, b)), values_of(options)
     value, *report = integrate.quad_vec(plain, *limits, **options)
@@ -140,26 +140,29 @@ def _called(setting: Any, outer: tuple[Array, ...]) -> Any:
 
 
 @defines(integrate.nquad, always=True)
-def nquad(func: Rule, ranges: Any, args: Any = None, opts: Any = None) -> tuple[Array, float]:
-    errors, settings = [], opts if isinstance(opts, list | tuple) else [opts or {}] * len(ranges)
+def nquad(func: Rule, ranges: Any, args: Any = None, opts: Any = None, full_output: bool = False) -> Any:
+    settings = opts if isinstance(opts, list | tuple) else [opts or {}] * len(ranges)
+    errors, counts = [], {"neval": 0}
 
     def over(axis: int, *outer: Array) -> Array:
         inner = func if axis == 0 else functools.partial(over, axis - 1)
         low, high = _called(ranges[axis], outer)
-        value, error = quad(inner, low, high, outer, **_called(settings[axis], outer))
+        value, error, *report = quad(inner, low, high, outer, full_output, **_called(settings[axis], outer))
         errors.append(error)
+        counts["neval"] += report[0]["neval"] if full_output and axis == 0 else 0
         return value
 
-    return over(len(ranges) - 1, *(args or ())), max(errors)
+    value = over(len(ranges) - 1, *(() if args is None else args))
+    return (value, max(errors), counts) if full_output else (value, max(errors))
 
 
-@defines(integrate.dblquad, always=True)
+@defines_by_keyword(integrate.dblquad, always=True)
 def dblquad(func: Rule, a: Array, b: Array, gfun: Any, hfun: Any, args: Any = (), **tolerances: float) -> Any:
     inner = lambda x, *_: (_called(gfun, (x,)), _called(hfun, (x,)))
     return nquad(func, [inner, (a, b)], args, tolerances)
 
 
-@defines(integrate.tplquad, always=True)
+@defines_by_keyword(integrate.tplquad, always=True)
 def tplquad(
     func: Rule, a: Array, b: Array, gfun: Any, hfun: Any, qfun: Any, rfun: Any, args: Any = (), **tolerances: float
 ) -> Any:

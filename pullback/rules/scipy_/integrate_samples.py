@@ -1,19 +1,24 @@
 """Integrals of sampled values."""
 
 import numpy as np
-from scipy import integrate
 
 from ..op import Array, operand
 from ..table import defines
+from .common import inexact
+from .library import integrate
 
 
 def _along_last(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:
     """The samples and the widths between them, both along the last axis."""
-    y = np.moveaxis(operand(y), axis, -1)
+    y = np.moveaxis(inexact(y), axis, -1)
     if x is None:
-        return y, np.broadcast_to(operand(dx), (y.shape[-1] - 1,))
+        dx = operand(dx)
+        dx = np.moveaxis(dx, axis, -1) if np.ndim(dx) == y.ndim else dx
+        return y, dx * np.ones(y.shape[-1] - 1, y.real.dtype)
     x = operand(x)
     x = x if x.ndim == 1 else np.moveaxis(x, axis, -1)
+    if x.shape[-1] != y.shape[-1]:
+        raise ValueError("If given, length of x along axis must be the same as y.")
     return y, x[..., 1:] - x[..., :-1]
 
 

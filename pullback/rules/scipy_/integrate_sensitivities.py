@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import integrate, sparse
 
 from ..callbacks import Callback, Expansion, advanced, callback, expanded, require_no_moving_jump, values_of
 from ..op import Array, Rule, dtype_of, operand, refuse, shape_of
+from .library import integrate, sparse
 
 LOOSEST, TIGHTEST = 1e-7, 1e-13  # the relative tolerance of the sensitivities
 LARGEST_DENSE = 600  # LSODA takes only a dense Jacobian
@@ -81,7 +81,7 @@ class Trajectory:
         asked, copies = self.accuracy, z0.size // self.size
         rtol = float(np.clip(np.min(asked.rtol), TIGHTEST, LOOSEST))
         atol = np.resize(np.maximum(np.asarray(asked.atol) * rtol / max(np.min(asked.rtol), rtol), 1e-20), z0.size)
-        method = getattr(asked.method, "__name__", asked.method)
+        method = _name_of_method(asked.method)
         method = "RK45" if method == "RK23" else "BDF" if method == "LSODA" and z0.size > LARGEST_DENSE else method
 
         def jacobian(t: float, z: Array) -> Any:
@@ -114,6 +114,12 @@ class Trajectory:
             moved = [advanced(self.rhs, self._slope, t, y, step) for y, step, t in pairs]
             states = np.stack(moved, axis=1) if shape_of(times) else moved[0]
         return _merged(states) if self.is_complex else states
+
+
+def _name_of_method(method: Any) -> str:
+    """A solver class of the user's own may not take these options, so the one that it derives from takes its place."""
+    names = [kind.__name__ for kind in method.__mro__] if isinstance(method, type) else [method]
+    return next((name for name in names if name in ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")), "LSODA")
 
 
 def _stacked(value: Array, slopes: Array) -> Array:

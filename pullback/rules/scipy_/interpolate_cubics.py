@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
+from ..elementary import require_real
 from ..indexing import scatter
 from ..op import Array
 from ..table import defines
-from .common import checked, double, unsupported
+from .common import checked, double, option, unsupported
 from .interpolate_curves import Piecewise, column, samples
+from .library import interpolate
 from .linalg_banded import solve_banded
 
 _NAMED_ENDS = {"natural": (2, 0.0), "clamped": (1, 0.0)}
@@ -45,7 +46,7 @@ def _end_equation(end: Any, h: Array, chords: Array, sign: int) -> tuple[Array, 
             return 1.0, 0.0, chords[0]
         span = h[0] + h[1]
         return h[1], span, ((h[0] + 2 * span) * h[1] * chords[0] + h[0] ** 2 * chords[1]) / span
-    order, value = _NAMED_ENDS[end] if isinstance(end, str) else end
+    order, value = option("bc_type", end, _NAMED_ENDS) if isinstance(end, str) else end
     if order not in (1, 2):
         raise ValueError("The specified derivative order must be 1 or 2.")
     value = np.broadcast_to(double(value), chords.shape[1:])
@@ -94,6 +95,7 @@ def _monotone_end(h: Array, chords: Array) -> Array:
 @defines(interpolate.PchipInterpolator)
 def monotone_cubic(x: Array, y: Array, axis: int = 0, extrapolate: Any = None) -> Piecewise:
     x, y, axis = samples(x, y, axis)
+    require_real("scipy.interpolate.PchipInterpolator", y)
     h, chords = _chords(x, y)
     if x.shape[0] == 2:
         return _hermite(x, y, np.concatenate([chords, chords]), extrapolate, axis)
@@ -106,8 +108,9 @@ def monotone_cubic(x: Array, y: Array, axis: int = 0, extrapolate: Any = None) -
 
 
 @defines(interpolate.pchip_interpolate)
-def pchip_interpolate(xi: Array, yi: Array, x: Array, der: int = 0, axis: int = 0) -> Array:
-    return monotone_cubic(xi, yi, axis)(x, der)
+def pchip_interpolate(xi: Array, yi: Array, x: Array, der: Any = 0, axis: int = 0) -> Any:
+    curve = monotone_cubic(xi, yi, axis)
+    return [curve(x, nu) for nu in der] if np.iterable(der) else curve(x, der)
 
 
 @defines(interpolate.Akima1DInterpolator)

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
 from ..arrays import array, asarray
 from ..indexing import getitem
-from ..op import Array, Wrapper, no_rule
+from ..op import Array
 from ..table import defines
-from .common import checked, define_methods, double, unsupported
+from .common import StandIn, checked, define_methods, double, unsupported
+from .library import interpolate
 
 
 def column(values: Array, like: Array) -> Array:
@@ -39,16 +39,18 @@ def samples(x: Array, y: Array, axis: int) -> tuple[Array, Array, int]:
     return x, array(np.moveaxis(y, axis, 0)), axis % y.ndim
 
 
-class Interpolant(Wrapper):
-    def __getattr__(self, name: str) -> Any:
-        kinds = interpolate.PPoly, interpolate.BSpline, interpolate.UnivariateSpline
-        if name.startswith("_") or not any(hasattr(kind, name) for kind in kinds):
-            raise AttributeError(f"an interpolant of differentiated values has no attribute {name!r}")
-        raise no_rule(f"the interpolant's method {name}")
+class Interpolant(StandIn):
+    _kind: str  # SciPy's class
+
+    def _title(self) -> str:
+        return f"interpolate.{self._kind}"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(getattr(interpolate, self._kind), name)
 
 
 class Curve(Interpolant):
-    """What the two kinds of curve share. A subclass evaluates itself, and gives its ends and its antiderivative."""
+    """What the two kinds of curve share."""
 
     axis: int
     extrapolate: Any
@@ -56,7 +58,13 @@ class Curve(Interpolant):
     def _ends(self) -> tuple[Array, Array]:
         raise NotImplementedError
 
+    def _degree(self) -> int:
+        raise NotImplementedError
+
     def _at(self, x: Array, nu: int) -> Array:
+        raise NotImplementedError
+
+    def _slope(self) -> "Curve":
         raise NotImplementedError
 
     def _integral(self) -> "Curve":
@@ -67,14 +75,19 @@ class Curve(Interpolant):
         extrapolate = self.extrapolate if extrapolate is None else extrapolate
         if extrapolate == "periodic":
             x = start + (x - start) % (stop - start)
+        if nu < 0:
+            raise ValueError("Order of derivative cannot be negative")
         values = self._at(x, nu)
-        if not extrapolate:
-            is_inside = (x >= start) & (x <= stop)
+        if not extrapolate or nu >= self._degree():  # a piece that is constant would not pass a NaN on
+            is_inside = x == x if extrapolate else (x >= start) & (x <= stop)
             values = np.where(np.reshape(is_inside, (*x.shape, *[1] * (np.ndim(values) - x.ndim))), values, np.nan)
         return placed(values, x.ndim, self.axis)
 
+    def derivative(self, nu: int = 1) -> "Curve":
+        return self.antiderivative(-nu) if nu <= 0 else self._slope().derivative(nu - 1)
+
     def antiderivative(self, nu: int = 1) -> "Curve":
-        curve = self
+        curve = self.derivative(-nu) if nu < 0 else self
         for _ in range(nu):
             curve = curve._integral()
             curve.extrapolate = False if self.extrapolate == "periodic" else self.extrapolate
@@ -96,26 +109,28 @@ class Curve(Interpolant):
 class Piecewise(Curve):
     """`scipy.interpolate.PPoly`: `c[i, j]` multiplies a power of `x - self.x[j]`, the highest first."""
 
+    _kind = "PPoly"
+
     def __init__(self, c: Array, x: Array, extrapolate: Any, axis: int) -> None:
         self.c, self.x, self.extrapolate, self.axis = c, x, True if extrapolate is None else extrapolate, axis
 
     def _ends(self) -> tuple[Array, Array]:
         return self.x[0], self.x[-1]
 
+    def _degree(self) -> int:
+        return len(self.c) - 1
+
     def _at(self, x: Array, nu: int) -> Array:
         cell = cell_of(self.x, x)
-        offset, degree = column(x - getitem(self.x, index=cell), self.c[0]), len(self.c) - 1
+        offset, degree = column(x - getitem(self.x, index=cell), self.c[0]), self._degree()
         total = 0.0 * getitem(self.c[0], index=cell) if nu > degree else None
         for i in range(degree - nu + 1):
             term = getitem(self.c[i], index=cell) * math.perm(degree - i, nu)
             total = term if total is None else total * offset + term
         return total
 
-    def derivative(self, nu: int = 1) -> Curve:
-        if nu < 0:
-            return self.antiderivative(-nu)
-        degree = len(self.c) - 1
-        rows = [self.c[i] * math.perm(degree - i, nu) for i in range(max(degree - nu, 0) + 1)]
+    def _slope(self) -> Curve:
+        rows = [self.c[i] * (self._degree() - i) for i in range(max(self._degree(), 1))]
         return Piecewise(np.stack(rows), self.x, self.extrapolate, self.axis)
 
     def _integral(self) -> Curve:
@@ -146,7 +161,9 @@ def basis(t: Array, k: int, x: Array, nu: int = 0) -> tuple[Array, list[Array]]:
 
 
 class Spline(Curve):
-    """`scipy.interpolate.BSpline`."""
+    """As in SciPy, `c` may have more rows than the knots have use for."""
+
+    _kind = "BSpline"
 
     def __init__(self, t: Array, c: Array, k: int, extrapolate: Any, axis: int) -> None:
         self.t, self.c, self.k, self.extrapolate, self.axis = t, c, k, extrapolate, axis
@@ -158,6 +175,9 @@ class Spline(Curve):
     def _ends(self) -> tuple[Array, Array]:
         return self.t[self.k], self.t[-self.k - 1]
 
+    def _degree(self) -> int:
+        return self.k
+
     def _at(self, x: Array, nu: int) -> Array:
         first, values = basis(self.t, self.k, x, nu)
         terms = [column(value, self.c) * getitem(self.c, index=first + i) for i, value in enumerate(values)]
@@ -166,19 +186,19 @@ class Spline(Curve):
     def _used(self) -> Array:
         return self.c[: self.t.shape[0] - self.k - 1]
 
-    def derivative(self, nu: int = 1) -> Curve:
-        if nu == 0:
-            return self
-        if not 0 < nu <= self.k:
-            raise ValueError(f"Order of derivative (n = {nu}) must be <= order of spline (k = {self.k})")
+    def _slope(self) -> Curve:
         t, c, k = self.t, self._used(), self.k
-        slopes = k * (c[1:] - c[:-1]) / column(t[k + 1 : -1] - t[1 : -k - 1], c)
-        return Spline(t[1:-1], slopes, k - 1, self.extrapolate, self.axis).derivative(nu - 1)
+        if not k:
+            raise ValueError("Order of derivative must be <= order of spline")
+        widths = t[k + 1 : -1] - t[1 : -k - 1]
+        widths = checked(widths, widths == 0, complaint="The spline has repeated knots, and is not differentiable.")
+        slopes = np.concatenate([k * (c[1:] - c[:-1]) / column(widths, c), *[np.zeros_like(c[:1])] * k])
+        return Spline(t[1:-1], slopes, k - 1, self.extrapolate, self.axis)
 
     def _integral(self) -> Curve:
         t, c, k = self.t, self._used(), self.k
         areas = np.cumsum(c * column(t[k + 1 :] - t[: -k - 1], c), axis=0) / (k + 1)
-        c = np.concatenate([np.zeros_like(areas[:1]), areas])
+        c = np.concatenate([np.zeros_like(areas[:1]), areas, *[areas[-1:]] * (k + 2)])
         return Spline(np.concatenate([t[:1], t, t[-1:]]), c, k + 1, self.extrapolate, self.axis)
 
     def integrate(self, a: Array, b: Array, extrapolate: Any = None) -> Array:
@@ -192,9 +212,11 @@ class Spline(Curve):
 
 @defines(interpolate.PPoly)
 def piecewise(c: Array, x: Array, extrapolate: Any = None, axis: int = 0) -> Piecewise:
-    x = double(x)
+    c, x = double(c), double(x)
+    if c.shape[axis + 1] != x.shape[0] - 1:
+        raise ValueError("number of coefficients != len(x)-1")
     x = checked(x, x[1:] < x[:-1], complaint="A PPoly can be differentiated only if its breakpoints increase.")
-    return Piecewise(array(np.moveaxis(double(c), (axis, axis + 1), (0, 1))), x, extrapolate, axis)
+    return Piecewise(array(np.moveaxis(c, (axis, axis + 1), (0, 1))), x, extrapolate, axis)
 
 
 @defines(interpolate.BSpline)

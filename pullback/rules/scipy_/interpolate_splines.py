@@ -3,16 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
 from ..indexing import scatter
 from ..op import Array
 from ..table import defines
-from .common import checked, define_methods, double, unsupported
+from .common import checked, define_methods, double, option, unsupported
 from .interpolate_curves import Interpolant, Spline, basis, samples
+from .library import interpolate
 from .linalg_banded import solve_banded
 
 _NAMED_ENDS = {"natural": [(2, 0.0)], "clamped": [(1, 0.0)], "not-a-knot": [], None: []}
+_OUTSIDE = {"extrapolate": 0, "zeros": 1, "raise": 2, "const": 3, 0: 0, 1: 1, 2: 2, 3: 3}
 
 
 def _knots(x: Array, k: int, has_end_conditions: bool) -> Array:
@@ -33,9 +34,11 @@ def interpolating_spline(
     if bc_type == "periodic":
         raise unsupported("interpolate.make_interp_spline", "with periodic ends", "Use CubicSpline, which has them.")
     if k == 0:
+        if t is not None or bc_type is not None:
+            raise ValueError("Too much info for k=0: t and bc_type can only be None.")
         return Spline(np.concatenate([x, x[-1:]]), y, 0, True, axis)
     ends = (bc_type, bc_type) if bc_type is None or isinstance(bc_type, str) else bc_type
-    start, stop = (_NAMED_ENDS[end] if end is None or isinstance(end, str) else end for end in ends)
+    start, stop = (option("bc_type", end, _NAMED_ENDS) if end is None or isinstance(end, str) else end for end in ends)
     t = _knots(x, k, bool(start or stop)) if t is None else double(t)
     n = t.shape[0] - k - 1
     if n != x.shape[0] + len(start) + len(stop):
@@ -54,29 +57,24 @@ def interpolating_spline(
     return Spline(t, np.reshape(c, right.shape), k, True, axis)
 
 
-def spline_of(tck: Any) -> Spline:
-    t, c, k = tck
-    return Spline(t, c, k, True, 0)
-
-
 class Fitpack(Interpolant):
-    """`scipy.interpolate.UnivariateSpline`."""
+    _kind = "UnivariateSpline"
 
     def __init__(self, spline: Any, ext: Any) -> None:
-        self._spline, self.ext = spline, ext
+        self._spline, self.ext = spline, option("ext", ext, _OUTSIDE)
 
     def __call__(self, x: Array, nu: int = 0, ext: Any = None) -> Array:
         x, (start, stop) = double(x), self._spline._ends()
-        ext, is_outside = self.ext if ext is None else ext, (x < start) | (x > stop)
-        if ext in (2, "raise"):
+        ext, is_outside = self.ext if ext is None else option("ext", ext, _OUTSIDE), (x < start) | (x > stop)
+        if ext == 2:
             x = checked(x, is_outside, complaint="Found x value not in the domain")
-        elif ext in (3, "const"):
+        elif ext == 3 and nu == 0:  # FITPACK extrapolates a derivative all the same
             x = np.where(x < start, start, np.where(x > stop, stop, x))
         values = self._spline(x, nu)
-        return np.where(is_outside, 0, values) if ext in (1, "zeros") else values
+        return np.where(is_outside, 0, values) if ext == 1 else values
 
     def derivative(self, n: int = 1) -> "Fitpack":
-        return Fitpack(self._spline.derivative(n), 1 if self.ext in (3, "const") else self.ext)
+        return Fitpack(self._spline.derivative(n), 1 if self.ext == 3 else self.ext)
 
     def antiderivative(self, n: int = 1) -> "Fitpack":
         return Fitpack(self._spline.antiderivative(n), self.ext)
@@ -115,9 +113,10 @@ def splev(x: Array, tck: Any, der: int = 0, ext: int = 0) -> Any:
     return curves[0](x, der) if np.ndim(double(c)) == 1 else [curve(x, der) for curve in curves]
 
 
-define_methods(
-    interpolate.UnivariateSpline,
-    lambda plain: Fitpack(spline_of(plain._eval_args), plain.ext),
-    "__call__",
-    "integral",
-)
+def _from_fitpack(plain: Any) -> Fitpack:
+    knots, c = plain.get_knots(), plain.get_coeffs()
+    k = len(c) - len(knots) + 1
+    return Fitpack(Spline(np.pad(knots, k, "edge"), c, k, True, 0), plain.ext)
+
+
+define_methods(interpolate.UnivariateSpline, _from_fitpack, "__call__", "integral")

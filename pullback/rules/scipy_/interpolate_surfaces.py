@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
 from ..indexing import getitem
 from ..op import Array
@@ -11,10 +10,11 @@ from ..table import defines, on_values
 from .common import define_methods, double, unsupported, weighted_corners
 from .interpolate_curves import Interpolant, basis, column, placed
 from .interpolate_splines import interpolating_spline, require_interpolation
+from .library import interpolate, spatial
 
 
 class Surface(Interpolant):
-    """`scipy.interpolate.BivariateSpline`."""
+    _kind = "BivariateSpline"
 
     def __init__(self, knots: tuple[Array, Array], c: Array, degrees: tuple[int, int]) -> None:
         self._knots, self.degrees = knots, degrees
@@ -28,11 +28,9 @@ class Surface(Interpolant):
         return placed(weighted_corners(self._c, taps), 0, 0)
 
     def __call__(self, x: Array, y: Array, dx: int = 0, dy: int = 0, grid: bool = True) -> Array:
-        return (
-            self.ev(np.reshape(double(x), (-1, 1)), np.reshape(double(y), (1, -1)), dx, dy)
-            if grid
-            else self.ev(x, y, dx, dy)
-        )
+        if grid:
+            x, y = np.reshape(double(x), (-1, 1)), np.reshape(double(y), (1, -1))
+        return self.ev(x, y, dx, dy)
 
 
 @defines(interpolate.RectBivariateSpline)
@@ -50,9 +48,7 @@ define_methods(
 
 def enclosing_corners(points: Array, x: Array) -> tuple[Array, Array]:
     """The corners of the simplex around each x, and whether there is one."""
-    import scipy.spatial
-
-    triangulation = scipy.spatial.Delaunay(points)
+    triangulation = spatial.Delaunay(points)
     cells = triangulation.find_simplex(x)
     return triangulation.simplices[cells], cells >= 0
 
@@ -66,7 +62,8 @@ def griddata(points: Any, values: Array, xi: Any, method: str = "linear", fill_v
     points, values, x = _stacked(points), double(values), _stacked(xi)
     if method != "linear" or points.ndim < 2 or points.shape[-1] < 2:
         raise unsupported("interpolate.griddata", "in this form", 'Use method="linear", in two dimensions or more.')
-    points, x = np.reshape(points, (-1, points.shape[-1])), x if x.ndim > 1 else np.reshape(x, (-1, points.shape[-1]))
+    points = np.reshape(points, (-1, points.shape[-1]))
+    x = x if x.ndim > 1 or isinstance(xi, tuple) else np.reshape(x, (-1, points.shape[-1]))
     corners, is_inside = on_values(enclosing_corners)(points, x)
     offsets = getitem(points, index=corners) - x[..., None, :]
     # The barycentric weights add up to one, and cancel the corners' offsets.

@@ -3,23 +3,26 @@
 from typing import Any
 
 import numpy as np
-from scipy import interpolate
 
 from ..arrays import array
 from ..indexing import getitem
 from ..op import Array
-from ..shaping import cast
+from ..shaping import cast, same_extent
 from ..table import defines
 from .common import along, checked, define_methods, double, inexact, unsupported, weighted_corners
 from .interpolate_curves import Interpolant, Spline, cell_of, column, placed
-from .interpolate_splines import interpolating_spline, spline_of
+from .interpolate_splines import interpolating_spline
+from .library import interpolate
 
 _ORDERS = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
 _STEPS = ("nearest", "nearest-up", "previous", "next")
+_UNORDERED = "The points in each dimension must be strictly ascending or descending."
 
 
 class Table(Interpolant):
-    """`scipy.interpolate.interp1d`. `kind` may also be the spline itself."""
+    """`kind` may also be the spline itself."""
+
+    _kind = "interp1d"
 
     def __init__(
         self,
@@ -50,32 +53,33 @@ class Table(Interpolant):
             kind = interpolating_spline(self.x, self._rows, _ORDERS.get(kind, kind), check_finite=False)
         elif not isinstance(kind, Spline) and kind not in ("linear", *_STEPS):
             raise NotImplementedError(f"{kind} is unsupported: Use fitpack routines for other types.")
-        self._kind = kind
+        self._method = kind
 
     def _step(self, x: Array) -> Array:
-        if self._kind.startswith("nearest"):
-            row = np.searchsorted(self.x[1:] / 2 + self.x[:-1] / 2, x, "left" if self._kind == "nearest" else "right")
+        if self._method.startswith("nearest"):
+            row = np.searchsorted(self.x[1:] / 2 + self.x[:-1] / 2, x, "left" if self._method == "nearest" else "right")
             return getitem(self._rows, index=row)
         last = self.x.shape[0] - 1
-        row = np.searchsorted(self.x, x, "right") - 1 if self._kind == "previous" else np.searchsorted(self.x, x)
+        row = np.searchsorted(self.x, x, "right") - 1 if self._method == "previous" else np.searchsorted(self.x, x)
         values = getitem(self._rows, index=np.clip(row, 0, last))
         return np.where(column((row < 0) | (row > last), self._rows), np.nan, values)
 
     def _line(self, x: Array) -> Array:
-        cell = cell_of(self.x, x)
+        if self._rows.ndim == 1 and self.x.dtype == self.y.dtype == float and not self._extrapolates:
+            return np.interp(x, self.x, self.y)  # as SciPy does; it differs at a repeated x, and next to a NaN
+        cell = cell_of(self.x, x, "left")
         left, right, low, high = (getitem(part, index=cell + i) for part in (self.x, self._rows) for i in (0, 1))
-        width = right - left  # zero only where the last two x are the same
-        return low + (high - low) * column(np.where(width == 0, 1, (x - left) / (width + (width == 0))), self._rows)
+        return low + (high - low) * column((x - left) / (right - left), self._rows)
 
     def __call__(self, x: Array) -> Array:
         x = inexact(x)
         is_below, is_above = x < self.x[0], x > self.x[-1]
         if self.bounds_error:
             x = checked(x, is_below | is_above, complaint="A value in x_new is outside the interpolation range.")
-        if isinstance(self._kind, Spline):
-            values = np.reshape(self._kind(x), (*x.shape, *self._rows.shape[1:]))
+        if isinstance(self._method, Spline):
+            values = np.reshape(self._method(x), (*x.shape, *self._rows.shape[1:]))
         else:
-            values = self._line(x) if self._kind == "linear" else self._step(x)
+            values = self._line(x) if self._method == "linear" else self._step(x)
         if not self._extrapolates and not self.bounds_error:
             is_pair = isinstance(self.fill_value, tuple) and len(self.fill_value) == 2
             for is_past, fill in zip((is_below, is_above), self.fill_value if is_pair else [self.fill_value] * 2):
@@ -84,12 +88,14 @@ class Table(Interpolant):
 
 
 def _from_interp1d(plain: Any) -> Table:
-    kind = spline_of(plain._spline.tck) if plain._kind == "spline" else plain._kind
+    """Only private attributes tell how it interpolates."""
+    if (kind := plain._kind) == "spline":
+        kind = Spline(plain._spline.t, plain._spline.c, plain._spline.k, True, 0)
     return Table(plain.x, plain.y, kind, plain.axis, False, plain.bounds_error, plain.fill_value, True)
 
 
 class Grid(Interpolant):
-    """`scipy.interpolate.RegularGridInterpolator`."""
+    _kind = "RegularGridInterpolator"
 
     def __init__(
         self, points: Any, values: Array, method: str = "linear", bounds_error: bool = True, fill_value: Array = np.nan
@@ -97,6 +103,8 @@ class Grid(Interpolant):
         self.grid, self.values = tuple(map(double, points)), inexact(values)
         if tuple(knots.shape[0] for knots in self.grid) != self.values.shape[: len(self.grid)]:
             raise ValueError("The shape of the values does not match the points.")
+        if any(same_extent(knots.shape[0], 1) for knots in self.grid):
+            raise unsupported(self._title(), "with a single point along an axis", "Leave that axis out.")
         self.method, self.bounds_error, self.fill_value = method, bounds_error, fill_value
 
     def _coordinates(self, xi: Any) -> list[Array]:
@@ -109,17 +117,19 @@ class Grid(Interpolant):
     def __call__(self, xi: Any, method: str | None = None) -> Array:
         method = method or self.method
         if method not in ("linear", "slinear", "nearest"):
-            raise unsupported("interpolate.RegularGridInterpolator", f"with method={method!r}", 'Use "linear".')
+            raise unsupported(self._title(), f"with method={method!r}", 'Use "linear".')
         taps, is_outside, like = [], False, self.values[(0,) * (len(self.grid) - 1)]
         for knots, x in zip(self.grid, self._coordinates(xi), strict=True):
             direction = np.sign(knots[-1] - knots[0])
             knots, x = direction * knots, direction * x
-            is_outside = is_outside | (x < knots[0]) | (x > knots[-1])
+            knots = checked(knots, knots[1:] <= knots[:-1], complaint=_UNORDERED)
+            is_outside = is_outside | (x < knots[0]) | (x > knots[-1]) | (x != x) & bool(self.bounds_error)
             cell = cell_of(knots, x)
             left, right = getitem(knots, index=cell), getitem(knots, index=cell + 1)
             share = (x - left) / (right - left)
             if method == "nearest":
-                taps.append([(cell + np.where(direction > 0, share > 0.5, share >= 0.5), 1.0)])
+                nearest = cell + np.where(direction > 0, share > 0.5, share >= 0.5)
+                taps.append([(nearest, column(np.where(x == x, 1.0, np.nan), like))])
             else:
                 taps.append([(cell, column(1 - share, like)), (cell + 1, column(share, like))])
         values = weighted_corners(self.values, taps)

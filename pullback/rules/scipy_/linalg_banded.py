@@ -1,32 +1,33 @@
 """Banded systems, at the cost of the band. Entry (i, j) of the matrix is stored at `ab[upper + i - j, j]`."""
 
+import operator
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..elementary import require_real
 from ..indexing import getitem, scatter
-from ..op import Array, Op
+from ..op import Array, Op, Rule
 from ..table import defines, general
-from .linalg_solving import by_columns, matrices
+from .library import linalg
+from .linalg_solving import by_columns, matrices, require_single
 
 
-def _shifted(rows: Array, offset: int) -> Array:
-    """`rows[j + offset]` for each j, and zero where there is no such row."""
-    n = rows.shape[0]
+def _shifted(x: Array, offset: int) -> Array:
+    """`x[..., j + offset]` for each j, and zero where there is no such entry."""
+    n = x.shape[-1]
     sources = np.arange(n) + offset
-    exists = (sources >= 0) & (sources < n)
-    return np.where(exists if rows.ndim == 1 else exists[:, None], getitem(rows, index=np.clip(sources, 0, n - 1)), 0)
+    return np.where((sources >= 0) & (sources < n), getitem(x, index=(..., np.clip(sources, 0, n - 1))), 0)
 
 
 def _transposed(ab: Array, lower: int, upper: int) -> Array:
-    return np.stack([_shifted(ab[upper - offset], offset) for offset in range(-lower, upper + 1)])
+    return np.stack([_shifted(ab[..., upper - offset, :], offset) for offset in range(-lower, upper + 1)], axis=-2)
 
 
 def _band_of_product(left: Array, right: Array, lower: int, upper: int) -> Array:
-    """The band of `left @ right.T`."""
-    return np.stack([np.sum(_shifted(left, offset) * right, axis=1) for offset in range(-upper, lower + 1)])
+    """The band of `left @ right.mT`."""
+    diagonals = [np.sum(_shifted(left.mT, offset) * right.mT, axis=-2) for offset in range(-upper, lower + 1)]
+    return np.stack(diagonals, axis=-2)
 
 
 def solve_band(ab: Array, b: Array, lower: int, upper: int) -> Array:
@@ -43,14 +44,15 @@ def solve_positive_band(ab: Array, b: Array, lower: bool) -> Array:
 
 
 def _widths(ab: Array, lower: bool) -> tuple[int, int]:
-    return (len(ab) - 1, 0) if lower else (0, len(ab) - 1)
+    width = operator.index(ab.shape[-2]) - 1
+    return (width, 0) if lower else (0, width)
 
 
 def _positive_band_pullback(g: Array, x: Array, ab: Array, b: Array, lower: bool) -> list[Array]:
     require_real("scipy.linalg.solveh_banded", ab)
     db, widths = _positive_band_solution(ab, g, lower=lower), _widths(ab, lower)
     both = _band_of_product(db, x, *widths) + _band_of_product(x, db, *widths)
-    return [np.where(np.arange(len(ab)) == widths[1], -0.5, -1)[:, None] * both, db]
+    return [np.where(np.arange(sum(widths) + 1) == widths[1], -0.5, -1)[:, None] * both, db]
 
 
 band_solution: Op = general(solve_band, joint=_band_pullback)
@@ -82,6 +84,7 @@ def solveh_banded(
 def cholesky_banded(ab: Array, overwrite_ab: bool = False, lower: bool = False, check_finite: bool = True) -> Array:
     """Through the dense factor, which has the same band."""
     (ab,) = matrices(check_finite, ab)
+    require_single("cholesky_banded", ab)
     n = ab.shape[1]
     columns = np.arange(n)
     rows = columns + np.arange(len(ab))[:, None] - _widths(ab, lower)[1]
@@ -94,7 +97,8 @@ def cholesky_banded(ab: Array, overwrite_ab: bool = False, lower: bool = False, 
 def cho_solve_banded(cb_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True) -> Array:
     cb, b = matrices(check_finite, cb_and_lower[0], b)
     require_real("scipy.linalg.cho_solve_banded", cb)
-    width, other = len(cb) - 1, _transposed(cb, *_widths(cb, cb_and_lower[1]))
+    widths = _widths(cb, cb_and_lower[1])
+    width, other = sum(widths), _transposed(cb, *widths)
     first, second = (cb, other) if cb_and_lower[1] else (other, cb)
-    halfway = solve_banded((width, 0), first, b, check_finite=False)
-    return solve_banded((0, width), second, halfway, check_finite=False)
+    halfway: Rule = lambda b: band_solution(first, b, lower=width, upper=0)
+    return by_columns(lambda b: band_solution(second, halfway(b), lower=0, upper=width), b)

@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..elementary import require_real
-from ..numpy_.floating import is_complex, real_if_exact
+from ..numpy_.floating import adjoint, is_complex, real_if_exact
 from ..op import Array, dtype_of
-from ..shaping import cast, conjugate
+from ..shaping import cast
 from ..table import defines, general, on_values
-from .common import inexact, unsupported
+from .common import defines_by_keyword, inexact, option, unsupported
+from .library import linalg
 from .linalg_functions import sylvester
-from .linalg_solving import cholesky, matrices, mirrored, solve_triangular
+from .linalg_solving import cholesky, matrices, mirrored, require_single, solve_triangular
 
 
 def change_to_scipy_basis(vectors: Array, a: Array, b: Array, lower: bool, subset: Any, driver: Any) -> Array:
@@ -20,6 +20,15 @@ def change_to_scipy_basis(vectors: Array, a: Array, b: Array, lower: bool, subse
     theirs = linalg.eigh(a, b, lower=lower, subset_by_index=subset, driver=driver)[1]
     change = np.linalg.solve(vectors, theirs)
     return np.where(np.abs(change) > np.sqrt(np.finfo(change.dtype).eps), change, 0)
+
+
+def _subset(first_and_last: Any, n: Any) -> slice:
+    if first_and_last is None:
+        return slice(None)
+    first, last = first_and_last
+    if not 0 <= first <= last < n:
+        raise ValueError(f"Requested eigenvalue indices are not valid. Valid range is [0, {n - 1}] and start <= end.")
+    return slice(first, last + 1)
 
 
 @defines(linalg.eigh)
@@ -40,8 +49,8 @@ def eigh(
     if b is not None:
         factor = cholesky(mirrored(b := inexact(b), lower), lower=True, check_finite=check_finite)
         for _ in range(2):
-            standard = conjugate(solve_triangular(factor, standard, lower=True, check_finite=False)).mT
-    chosen = slice(None) if subset_by_index is None else slice(subset_by_index[0], subset_by_index[1] + 1)
+            standard = adjoint(solve_triangular(factor, standard, lower=True, check_finite=False))
+    chosen = _subset(subset_by_index, a.shape[-1])
     if eigvals_only:
         return np.linalg.eigvalsh(standard)[..., chosen]
     values, vectors = np.linalg.eigh(standard, "L" if lower else "U")
@@ -72,7 +81,9 @@ def eigvalsh(
 
 
 def _tridiagonal(d: Array, e: Array) -> Array:
-    return np.diag(inexact(d)) + np.diag(inexact(e), -1) + np.diag(inexact(e), 1)
+    d, e = inexact(d), inexact(e)
+    require_single("eigh_tridiagonal", d[..., None], e[..., None])
+    return np.diag(d) + np.diag(e, -1) + np.diag(e, 1)
 
 
 def tridiagonal_signs(vectors: Array, d: Array, e: Array, select: str, select_range: Any) -> Array:
@@ -85,10 +96,11 @@ def eigh_tridiagonal(
 ) -> Any:
     if select not in ("a", "i"):
         raise unsupported("linalg.eigh_tridiagonal", f"with select={select!r}", 'Select by index, with "i".')
-    chosen = slice(None) if select == "a" else slice(select_range[0], select_range[1] + 1)
+    matrix = _tridiagonal(d, e)
+    chosen = _subset(None if select == "a" else select_range, matrix.shape[0])
     if eigvals_only:
-        return np.linalg.eigvalsh(_tridiagonal(d, e))[chosen]
-    values, vectors = (part[..., chosen] for part in np.linalg.eigh(_tridiagonal(d, e)))
+        return np.linalg.eigvalsh(matrix)[chosen]
+    values, vectors = (part[..., chosen] for part in np.linalg.eigh(matrix))
     return values, vectors * on_values(tridiagonal_signs)(vectors, inexact(d), inexact(e), select, select_range)
 
 
@@ -114,7 +126,7 @@ def eig(a: Array, b: Array = None, *, overwrite_a: bool = False, check_finite: b
     return _as_complex(values), vectors.real if is_real else vectors
 
 
-@defines(linalg.eigvals)
+@defines_by_keyword(linalg.eigvals)  # SciPy 1.18 put another parameter before check_finite
 def eigvals(a: Array, b: Array = None, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     return _as_complex(np.linalg.eigvals(_standard_problem("eigvals", a, b, check_finite)))
 
@@ -149,6 +161,7 @@ def lstsq(
     lapack_driver: str | None = None,
 ) -> Any:
     a, b = matrices(check_finite, a, b)
+    require_single("lstsq", a, b)
     x, residues, rank, s = np.linalg.lstsq(a, b, float(np.finfo(a.dtype).eps) if cond is None else cond)
     if lapack_driver == "gelsy":
         return x, residues[:0], rank, None
@@ -191,7 +204,7 @@ _polar = general(polar_factor, _polar_pullback)
 def polar(a: Array, side: str = "right") -> tuple[Array, Array]:
     require_real("scipy.linalg.polar", a := inexact(a))
     u = _polar(a)
-    return u, {"right": u.mT @ a, "left": a @ u.mT}[side]
+    return u, u.mT @ a if option("side", side, {"right": True, "left": False}) else a @ u.mT
 
 
 @defines(linalg.orthogonal_procrustes)

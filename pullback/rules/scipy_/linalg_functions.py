@@ -3,17 +3,21 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..elementary import require_real
-from ..op import NUMBERS, Array, Op, dtype_of
+from ..numpy_.floating import adjoint, is_complex
+from ..op import NUMBERS, Array, Op
 from ..shaping import conjugate
 from ..table import defines, general, on_values
 from .common import inexact, unsupported
+from .library import linalg
 
 
 def frechet_derivative(a: Array, direction: Array, name: str) -> Array:
     """The corner of f([[a, direction], [0, a]]). The direction is scaled so as not to disturb the algorithm."""
+    if name == "logm" and np.iscomplexobj(direction) and not np.iscomplexobj(a):
+        # Complex rounding would move a negative eigenvalue to either side of the branch cut.
+        return frechet_derivative(a, direction.real, name) + 1j * frechet_derivative(a, direction.imag, name)
     n = a.shape[-1]
     size = np.max(np.abs(direction), axis=(-2, -1), keepdims=True)
     if not np.all(np.isfinite(size)):
@@ -79,13 +83,13 @@ defines(linalg.solve_discrete_lyapunov)(lambda a, q, method=None: _stein(inexact
 @defines(linalg.cosm)
 def cosm(A: Array) -> Array:
     a = inexact(A)
-    return 0.5 * (exponential(1j * a) + exponential(-1j * a)) if dtype_of(a).kind == "c" else exponential(1j * a).real
+    return 0.5 * (exponential(1j * a) + exponential(-1j * a)) if is_complex(a) else exponential(1j * a).real
 
 
 @defines(linalg.sinm)
 def sinm(A: Array) -> Array:
     a = inexact(A)
-    return -0.5j * (exponential(1j * a) - exponential(-1j * a)) if dtype_of(a).kind == "c" else exponential(1j * a).imag
+    return -0.5j * (exponential(1j * a) - exponential(-1j * a)) if is_complex(a) else exponential(1j * a).imag
 
 
 @defines(linalg.fractional_matrix_power)
@@ -97,24 +101,24 @@ def fractional_power(A: Array, t: Array) -> Array:
 
 @defines(linalg.solve_continuous_lyapunov, linalg.solve_lyapunov)
 def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
-    a = inexact(a)
-    return sylvester(a, conjugate(a).mT, inexact(q))
+    a = np.atleast_2d(inexact(a))
+    return sylvester(a, adjoint(a), np.atleast_2d(inexact(q)))
 
 
 def _continuous_riccati_pullback(g: Array, x: Array, a: Array, b: Array, q: Array, r: Array, **_: Any) -> list[Array]:
     """The gain is optimal, so to first order only the Lyapunov equation of the closed loop matters."""
-    gain = np.linalg.solve(r, b.T @ x)
-    dq = solve_continuous_lyapunov(a - b @ gain, -0.5 * (g + g.T))
+    gain = np.linalg.solve(r, b.mT @ x)
+    dq = solve_continuous_lyapunov(a - b @ gain, -0.5 * (g + g.mT))
     da = 2 * x @ dq
-    return [da, -da @ gain.T, dq, gain @ dq @ gain.T]
+    return [da, -da @ gain.mT, dq, gain @ dq @ gain.mT]
 
 
 def _discrete_riccati_pullback(g: Array, x: Array, a: Array, b: Array, q: Array, r: Array, **_: Any) -> list[Array]:
-    gain = np.linalg.solve(r + b.T @ x @ b, b.T @ x @ a)
+    gain = np.linalg.solve(r + b.mT @ x @ b, b.mT @ x @ a)
     closed_loop = a - b @ gain
-    dq = _stein(closed_loop, 0.5 * (g + g.T), method=None)
+    dq = _stein(closed_loop, 0.5 * (g + g.mT), method=None)
     da = 2 * x @ closed_loop @ dq
-    return [da, -da @ gain.T, dq, gain @ dq @ gain.T]
+    return [da, -da @ gain.mT, dq, gain @ dq @ gain.mT]
 
 
 def _define_riccati(op: Op) -> None:

@@ -6,13 +6,17 @@ The `overwrite_*` keywords only permit SciPy to destroy an argument, so it is ri
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..indexing import getitem
-from ..op import Array, Op, Rule, dtype_of
-from ..shaping import conjugate
+from ..numpy_.floating import adjoint, is_complex
+from ..op import Array, Op, Rule
 from ..table import defines, general, on_values
-from .common import double, inexact, unsupported
+from .common import double, inexact, option, unsupported
+from .library import linalg
+
+_TRANS = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
+_BANDS = {"diagonal": (0, 0), "tridiagonal": (1, 1), "upper triangular": (0, None), "lower triangular": (None, 0)}
+_POSITIVE = ("pos", "positive definite")
 
 
 def matrices(check_finite: bool, *values: Any) -> list[Array]:
@@ -23,6 +27,11 @@ def matrices(check_finite: bool, *values: Any) -> list[Array]:
     return operands
 
 
+def require_single(name: str, *given: Array) -> None:
+    if any(matrix.ndim > 2 for matrix in given):
+        raise unsupported(f"linalg.{name}", "on a stack of matrices", "Pass them one at a time.")
+
+
 def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
     return np.tril(a, -strict) if lower else np.triu(a, int(strict))
 
@@ -30,8 +39,8 @@ def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
 def mirrored(a: Array, lower: bool, hermitian: bool = True) -> Array:
     """The symmetric or Hermitian matrix of which `a` gives one triangle."""
     rest = triangle(a, lower, strict=True)
-    if hermitian and dtype_of(a).kind == "c":
-        return rest + conjugate(rest).mT + a.real * np.eye(a.shape[-1], dtype=a.real.dtype)
+    if hermitian and is_complex(a):
+        return rest + adjoint(rest) + a.real * np.eye(a.shape[-1], dtype=a.real.dtype)
     return triangle(a, lower) + rest.mT
 
 
@@ -71,14 +80,14 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Array:
     a, b = matrices(check_finite, a, b)
-    if trans not in (0, "N"):
-        a, lower = a.mT if trans in (1, "T") else conjugate(a).mT, not lower
+    if (trans := option("trans", trans, _TRANS)) != "N":
+        a, lower = a.mT if trans == "T" else adjoint(a), not lower
     return by_columns(lambda b: substitution(a, b, lower=bool(lower), unit_diagonal=bool(unit_diagonal)), b)
 
 
 @defines(linalg.cholesky)
 def cholesky(a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    return np.linalg.cholesky(*matrices(check_finite, a), upper=not lower)
+    return np.linalg.cholesky(np.atleast_2d(*matrices(check_finite, a)), upper=not lower)
 
 
 @defines(linalg.cho_factor)
@@ -89,20 +98,20 @@ def cho_factor(a: Array, lower: bool = False, overwrite_a: bool = False, check_f
 @defines(linalg.cho_solve)
 def cho_solve(c_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True) -> Array:
     c, b = matrices(check_finite, c_and_lower[0], b)
-    factor = c if c_and_lower[1] else conjugate(c).mT
-    return by_columns(lambda b: _solve_upper(conjugate(factor).mT, _solve_lower(factor, b)), b)
+    (lower,) = {*np.ravel(np.asarray(c_and_lower[1])).tolist()}  # for a stack, cho_factor repeats its flag
+    factor = c if lower else adjoint(c)
+    return by_columns(lambda b: _solve_upper(adjoint(factor), _solve_lower(factor, b)), b)
 
 
 def _as_assumed(a: Array, assume_a: str | None, lower: bool) -> Array:
     """The matrix that SciPy sees in `a` when it is told its structure."""
-    bands = {"diagonal": (0, 0), "tridiagonal": (1, 1), "upper triangular": (0, None), "lower triangular": (None, 0)}
     if assume_a in (None, "gen", "general", "banded"):
         return a
-    if assume_a in bands:
-        below, above = bands[assume_a]
+    if assume_a in _BANDS:
+        below, above = _BANDS[assume_a]
         a = a if below is None else np.triu(a, -below)
         return a if above is None else np.tril(a, above)
-    if assume_a in ("sym", "symmetric", "her", "hermitian", "pos", "positive definite"):
+    if assume_a in ("sym", "symmetric", "her", "hermitian", *_POSITIVE):
         return mirrored(a, lower, hermitian=not assume_a.startswith("sym"))
     raise ValueError(f"{assume_a} is not a recognized matrix structure")
 
@@ -119,7 +128,8 @@ def solve(
     transposed: bool = False,
 ) -> Array:
     a, b = matrices(check_finite, a, b)
-    if assume_a in ("pos", "positive definite") and dtype_of(a).kind != "c":
+    a, b = np.atleast_2d(a), np.atleast_1d(b)
+    if assume_a in _POSITIVE and not is_complex(a):
         return cho_solve((cholesky(a, lower, check_finite=False), lower), b, check_finite=False)
     a = _as_assumed(a, assume_a, lower)
     return np.linalg.solve(a.mT if transposed else a, b)
@@ -129,7 +139,10 @@ def solve(
 def inv(
     a: Array, overwrite_a: bool = False, check_finite: bool = True, *, assume_a: str | None = None, lower: bool = False
 ) -> Array:
-    return np.linalg.inv(_as_assumed(matrices(check_finite, a)[0], assume_a, lower))
+    (a,) = matrices(check_finite, a)
+    if assume_a in _POSITIVE and not is_complex(a):
+        return solve(a, np.eye(a.shape[-1], dtype=a.dtype), lower, check_finite=False, assume_a=assume_a)
+    return np.linalg.inv(_as_assumed(a, assume_a, lower))
 
 
 @defines(linalg.det)
@@ -174,8 +187,7 @@ _lu = general(packed_lu, _lu_pullback)
 @defines(linalg.lu_factor)
 def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     (a,) = matrices(check_finite, a)
-    if a.ndim != 2:
-        raise unsupported("linalg.lu_factor", "on a stack of matrices", "Factor them one at a time.")
+    require_single("lu_factor", a)
     return _lu(a)
 
 
@@ -194,12 +206,17 @@ def lu(
 
 
 @defines(linalg.lu_solve)
-def lu_solve(lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True) -> Array:
+def lu_solve(lu_and_piv: Any, b: Array, trans: Any = 0, overwrite_b: bool = False, check_finite: bool = True) -> Array:
     packed, b = matrices(check_finite, lu_and_piv[0], b)
-    order = on_values(row_order)(lu_and_piv[1], packed.shape[0])
-    if trans == 0:
-        return by_columns(lambda b: _solve_upper(packed, _solve_lower(packed, b, True)), getitem(b, index=order))
-    packed = packed.T if trans == 1 else conjugate(packed).T
-    return getitem(
-        by_columns(lambda b: _solve_upper(packed, _solve_lower(packed, b), True), b), index=np.argsort(order)
-    )
+    require_single("lu_solve", packed)
+    if b.shape[-min(b.ndim, 2)] != packed.shape[0]:
+        raise ValueError(f"Shapes of lu {packed.shape} and b {b.shape} are incompatible")
+    order, trans = on_values(row_order)(lu_and_piv[1], packed.shape[0]), option("trans", trans, _TRANS)
+
+    def solved(b: Array) -> Array:
+        if trans == "N":
+            return _solve_upper(packed, _solve_lower(packed, getitem(b, index=(..., order, slice(None))), True))
+        turned = packed.T if trans == "T" else adjoint(packed)
+        return getitem(_solve_upper(turned, _solve_lower(turned, b), True), index=(..., np.argsort(order), slice(None)))
+
+    return by_columns(solved, b)

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..indexing import getitem
 from ..op import Array, operand
 from ..shaping import conjugate
 from ..table import defines
-from .common import inexact, unsupported
+from .common import checked, double, inexact, unsupported
+from .library import linalg
+from .linalg_solving import require_single
 
 
 def _vector(name: str, value: Any) -> Array:
@@ -43,12 +44,15 @@ def circulant(c: Array) -> Array:
 @defines(linalg.companion)
 def companion(a: Array) -> Array:
     a = inexact(_vector("companion", a))
+    a = checked(a, a[0] == 0, complaint="The first coefficient of `a` must not be zero.")
     return np.concatenate([-a[None, 1:] / a[0], np.eye(a.size - 2, a.size - 1, dtype=a.dtype)])
 
 
 @defines(linalg.block_diag)
 def block_diag(*arrs: Array) -> Array:
     blocks = [np.atleast_2d(operand(block)) for block in arrs]
+    batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
+    blocks = [np.broadcast_to(block, (*batch, *block.shape[-2:])) for block in blocks] if batch else blocks
     width, start, rows = sum(block.shape[-1] for block in blocks), 0, []
     for block in blocks:
         margins = start, width - start - block.shape[-1]
@@ -60,7 +64,10 @@ def block_diag(*arrs: Array) -> Array:
 
 @defines(linalg.khatri_rao)
 def khatri_rao(a: Array, b: Array) -> Array:
-    products = operand(a)[..., :, None, :] * operand(b)[..., None, :, :]
+    a, b = operand(a), operand(b)
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError("The number of columns for both arrays should be equal.")
+    products = a[..., :, None, :] * b[..., None, :, :]
     return np.reshape(products, (*products.shape[:-3], -1, products.shape[-1]))
 
 
@@ -68,6 +75,11 @@ def _toeplitz_of(c_or_cr: Any) -> Array:
     return toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr)
 
 
-defines(linalg.solve_toeplitz)(lambda c_or_cr, b: np.linalg.solve(_toeplitz_of(c_or_cr), operand(b)))
-defines(linalg.matmul_toeplitz)(lambda c_or_cr, x: _toeplitz_of(c_or_cr) @ operand(x))
-defines(linalg.solve_circulant)(lambda c, b: np.linalg.solve(circulant(c), operand(b)))
+defines(linalg.solve_toeplitz)(lambda c_or_cr, b: np.linalg.solve(double(_toeplitz_of(c_or_cr)), operand(b)))
+defines(linalg.matmul_toeplitz)(lambda c_or_cr, x: double(_toeplitz_of(c_or_cr)) @ operand(x))
+
+
+@defines(linalg.solve_circulant)
+def solve_circulant(c: Array, b: Array) -> Array:
+    require_single("solve_circulant", b := inexact(b))
+    return np.linalg.solve(circulant(c), b)

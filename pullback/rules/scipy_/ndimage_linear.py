@@ -6,106 +6,65 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from scipy import ndimage
+from numpy.lib.array_utils import normalize_axis_index
 
-from ..op import Array, Rule, dtype_of, operand
+from ..op import Array, Rule, Tracer
 from ..scalars import to_int
 from ..shaping import cast, conjugate
 from ..table import defines
-from ..ufuncs import deliver
-from .common import inexact, unsupported
+from .common import inexact
 from .convolution import convolution, extended, flipped
+from .library import ndimage
+from .ndimage_windows import chosen_axes, delivered, each, image, margins, require_in_order, shifted
 
 FEW_WEIGHTS = 27  # up to here a sum of shifted arrays beats a call, and it compiles to one loop
 
 
-def image(input: Array, output: Any) -> Array:
-    """`input` in a floating type. The result of a filter has the type of `output`, or else of its input."""
-    input = operand(input)
-    dtype = dtype_of(input) if output is None else output.dtype if isinstance(output, np.ndarray) else np.dtype(output)
-    if dtype.kind not in "fc":
-        raise unsupported("ndimage", "with an integer result", "Convert the input first: input.astype(float).")
-    return cast(input, np.promote_types(dtype, dtype_of(input)))
-
-
-def delivered(result: Array, output: Any) -> Array:
-    if isinstance(output, np.ndarray):
-        return deliver(result, output)
-    return result if output is None else cast(result, np.dtype(output))
-
-
-def each(value: Any, count: int) -> list[Any]:
-    """A setting for each axis, from one for all or a sequence."""
-    if not isinstance(value, list | tuple) and not np.ndim(value):
-        return [value] * count
-    if len(value) != count:
-        raise RuntimeError("sequence argument must have length equal to input rank")
-    return list(value)
-
-
-def chosen_axes(x: Array, axes: Any) -> tuple[int, ...]:
-    return tuple(range(x.ndim)) if axes is None else normalize_axis_tuple(axes, x.ndim)
-
-
-def margins(x: Array, axes: Sequence[int], sizes: Sequence[int], origin: Any) -> list[tuple[int, int]]:
-    """How far a window of these sizes reaches past each end of each axis."""
-    found = [(0, 0)] * x.ndim
-    for axis, size, shift in zip(axes, sizes, each(origin, len(axes)), strict=True):
-        found[axis] = size // 2 + shift, (size - 1) // 2 - shift
-        if min(found[axis]) < 0:
-            raise ValueError("Invalid origin; it must lie within the filter.")
-    return found
-
-
-def shifted(padded: Array, offsets: Sequence[int], shape: Sequence[int]) -> Array:
-    return padded[tuple(slice(offset, offset + n) for offset, n in zip(offsets, shape))]
-
-
-@defines(ndimage.correlate)
-def correlate(
-    input: Array,
-    weights: Array,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: Array = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Array:
-    x, weights = image(input, output), conjugate(inexact(weights))
+def _slid(x: Array, weights: Array, axes: Sequence[int], mode: str, cval: Array, origin: Any, method: str) -> Array:
+    """The weighted sum over each window. `method` is one of `convolve_arrays`."""
     x = cast(x, np.promote_types(x.dtype, np.complex64)) if weights.dtype.kind == "c" else x
-    axes = chosen_axes(x, axes)
-    if weights.ndim != len(axes) or list(axes) != sorted(axes):
-        raise RuntimeError("The weights need a dimension for each of the axes, and those must be in order.")
+    if weights.ndim != len(axes):
+        raise RuntimeError("The weights need a dimension for each of the axes.")
+    require_in_order(axes)
     padded = extended(x, margins(x, axes, weights.shape, origin), mode, cval)
     weights = np.expand_dims(weights, tuple(i for i in range(x.ndim) if i not in axes))
-    if weights.size <= FEW_WEIGHTS:
-        terms = (weights[tap] * shifted(padded, tap, x.shape) for tap in np.ndindex(weights.shape))
-        result = functools.reduce(operator.add, terms)
-    else:
-        result = convolution(padded, flipped(weights), mode="valid", method="direct")
-    return delivered(cast(result, x.dtype), output)
+    if weights.size > FEW_WEIGHTS:
+        return cast(convolution(padded, flipped(weights), mode="valid", method=method), x.dtype)
+
+    def term(tap: tuple[int, ...]) -> Array:
+        weight, part = weights[tap], shifted(padded, tap, x.shape)
+        if method == "footprint" and (isinstance(weight, Tracer) or weight == 0):
+            part = np.where((weight != 0) | np.isfinite(part), part, 0)
+        return weight * part
+
+    return cast(functools.reduce(operator.add, map(term, np.ndindex(weights.shape))), x.dtype)
 
 
-@defines(ndimage.convolve)
-def convolve(
-    input: Array,
-    weights: Array,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: Array = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Array:
-    weights = inexact(weights)
-    origins = [-shift - (size + 1) % 2 for shift, size in zip(each(origin, weights.ndim), weights.shape)]
-    return correlate(input, conjugate(flipped(weights)), output, mode, cval, origins, axes=axes)
+def _define_sliding(in_several: Rule, in_one: Rule, is_flipped: bool) -> Rule:
+    def run(
+        input: Array, weights: Array, output: Any, axes: Any, mode: str, cval: Array, origin: Any, method: str
+    ) -> Array:
+        x, weights = image(input, output), inexact(weights)
+        if is_flipped:
+            origin = [-shift - (size + 1) % 2 for shift, size in zip(each(origin, weights.ndim), weights.shape)]
+        weights = flipped(weights) if is_flipped else conjugate(weights)
+        return delivered(_slid(x, weights, chosen_axes(x, axes), mode, cval, origin, method), output)
 
+    @defines(in_several)
+    def along_several(
+        input: Array,
+        weights: Array,
+        output: Any = None,
+        mode: str = "reflect",
+        cval: Array = 0.0,
+        origin: Any = 0,
+        *,
+        axes: Any = None,
+    ) -> Array:
+        return run(input, weights, output, axes, mode, cval, origin, "footprint")
 
-def _along_one_axis(filter: Rule) -> Rule:
-    def body(
+    @defines(in_one)
+    def along_one(
         input: Array,
         weights: Array,
         axis: int = -1,
@@ -114,16 +73,18 @@ def _along_one_axis(filter: Rule) -> Rule:
         cval: Array = 0.0,
         origin: int = 0,
     ) -> Array:
-        return filter(input, weights, output, mode, cval, origin, axes=(axis,))
+        return run(input, weights, output, (axis,), mode, cval, origin, "direct")
 
-    return body
+    return along_one
 
 
-correlate1d = defines(ndimage.correlate1d)(_along_one_axis(correlate))
-convolve1d = defines(ndimage.convolve1d)(_along_one_axis(convolve))
+correlate1d = _define_sliding(ndimage.correlate, ndimage.correlate1d, is_flipped=False)
+convolve1d = _define_sliding(ndimage.convolve, ndimage.convolve1d, is_flipped=True)
 
 
 def _gaussian_weights(sigma: Array, order: int, truncate: float, radius: int | None) -> Array:
+    if order < 0:
+        raise ValueError("order must be non-negative")
     radius = operator.index(to_int(truncate * sigma + 0.5)) if radius is None else radius
     z = np.arange(-radius, radius + 1) / sigma
     bell = np.exp(-0.5 * z * z)
@@ -197,7 +158,7 @@ def uniform_filter(
     x = image(input, output)
     axes = chosen_axes(x, axes)
     for axis, n, edge, shift in zip(axes, *(each(value, len(axes)) for value in (size, mode, origin))):
-        x = uniform_filter1d(x, max(int(n), 1), axis, None, edge, cval, shift)
+        x = uniform_filter1d(x, int(n), axis, None, edge, cval, shift) if n > 1 else x.copy()
     return delivered(x, output)
 
 

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from ..op import Array, Rule, reach
 from ..shaping import cast
 from ..table import defines
 from .common import double, unsupported
 from .convolution import extended
-from .ndimage_linear import chosen_axes, delivered, each, image, margins, shifted
+from .library import ndimage
+from .ndimage_windows import chosen_axes, delivered, each, image, margins, require_in_order, shifted
 
 
 def _filter_by(pick: Rule) -> Rule:
@@ -29,10 +29,11 @@ def _filter_by(pick: Rule) -> Rule:
     ) -> Array:
         x = image(input, output)
         axes = chosen_axes(x, axes)
-        if not isinstance(mode, str) or list(axes) != sorted(axes):
-            raise unsupported(
-                "ndimage", "with a mode for each axis, or axes out of order", "Filter one axis at a time."
-            )
+        require_in_order(axes)
+        if not isinstance(mode, str):
+            raise unsupported("ndimage", "with a mode for each axis", "Filter one axis at a time.")
+        if size is None and footprint is None:
+            raise RuntimeError("no footprint or filter size provided")
         window = np.ones(each(size, len(axes)), bool) if footprint is None else np.asarray(footprint, bool)
         padded = extended(x, margins(x, axes, window.shape, origin), mode, cval)
         taps = np.argwhere(np.expand_dims(window, tuple(i for i in range(x.ndim) if i not in axes))).tolist()
@@ -45,7 +46,7 @@ def _ranked(rank_among: Rule) -> Rule:
     return _filter_by(lambda windows: np.sort(windows, axis=0)[rank_among(len(windows))])
 
 
-def _define_extreme(function: Rule, in_one_dimension: Rule, pick: Rule) -> None:
+def _define_extreme(function: Rule, in_one_dimension: Rule, pick: Rule) -> Rule:
     filter = defines(function)(_filter_by(lambda windows: pick(windows, axis=0)))
 
     @defines(in_one_dimension)
@@ -60,9 +61,11 @@ def _define_extreme(function: Rule, in_one_dimension: Rule, pick: Rule) -> None:
     ) -> Array:
         return filter(input, size, None, output, mode, cval, origin, axes=(axis,))
 
+    return filter
+
 
 _define_extreme(ndimage.maximum_filter, ndimage.maximum_filter1d, np.max)
-_define_extreme(ndimage.minimum_filter, ndimage.minimum_filter1d, np.min)
+minimum_filter = _define_extreme(ndimage.minimum_filter, ndimage.minimum_filter1d, np.min)
 median_filter = defines(ndimage.median_filter)(_ranked(lambda count: count // 2))
 
 
@@ -73,17 +76,20 @@ def rank_filter(input: Array, rank: int, *args: Any, **kwargs: Any) -> Array:
 
 @defines(ndimage.percentile_filter)
 def percentile_filter(input: Array, percentile: float, *args: Any, **kwargs: Any) -> Array:
+    if not -100 <= percentile <= 100:
+        raise RuntimeError("invalid percentile")
     share = percentile + 100 * (percentile < 0)
     return _ranked(lambda count: min(int(count * share / 100), count - 1))(input, *args, **kwargs)
 
 
 @defines(ndimage.generic_filter)
-def generic_filter(input: Array, function: Rule, *args: Any, **kwargs: Any) -> Array:
+def generic_filter(
+    input: Array, function: Rule, *args: Any, extra_arguments: Any = (), extra_keywords: Any = None, **kwargs: Any
+) -> Array:
     def pick(windows: Array) -> Array:
         rows = np.reshape(double(windows), (len(windows), -1)).T
-        return cast(
-            np.reshape(np.stack([reach(function)(row.copy()) for row in rows]), windows.shape[1:]), windows.dtype
-        )
+        results = [reach(function)(row.copy(), *extra_arguments, **extra_keywords or {}) for row in rows]
+        return cast(np.reshape(np.stack(results), windows.shape[1:]), windows.dtype)
 
     return _filter_by(pick)(input, *args, **kwargs)
 
@@ -92,7 +98,7 @@ def generic_filter(input: Array, function: Rule, *args: Any, **kwargs: Any) -> A
 def grey_erosion(
     input: Array, size: Any = None, footprint: Any = None, *, mode: str = "reflect", cval: Array = 0.0
 ) -> Array:
-    return _filter_by(lambda windows: np.min(windows, axis=0))(input, size, footprint, None, mode, cval)
+    return minimum_filter(input, size, footprint, None, mode, cval)
 
 
 @defines(ndimage.grey_dilation)

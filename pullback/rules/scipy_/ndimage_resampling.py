@@ -3,26 +3,41 @@
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from ..op import Array
 from ..shaping import cast
 from ..table import defines
 from .common import double, unsupported, weighted_corners
 from .convolution import extended, folded
-from .ndimage_linear import delivered, each, image
+from .library import ndimage
+from .ndimage_windows import delivered, each, image
 
 _MARGIN = 12  # what SciPy adds around an image, in the modes for which the prefilter has no exact boundary condition
 
 
-def _weights(position: Array, order: int, last_cell: Array) -> tuple[Array, list[Array]]:
+def _nearest(position: Array, n: Any, mode: str) -> Array:
+    """A tie goes to the later pixel of the image, which in a mirror image of it is the earlier position."""
+    if mode not in ("reflect", "grid-mirror", "mirror"):
+        return np.floor(position + 0.5)
+    if mode == "mirror":  # the first pixel past the far end still counts as unmirrored
+        period = np.maximum(2 * n - 2, 1)
+        is_mirrored = position % period >= np.where(position < 0, n - 1, n)
+    else:
+        is_mirrored = (position + 0.5) % (2 * n) >= n
+    return np.where(is_mirrored, np.ceil(position - 0.5), np.floor(position + 0.5))
+
+
+def _weights(position: Array, order: int, n: Any, mode: str) -> tuple[Array, list[Array]]:
     """The first pixel that contributes at a position, and the weights of the pixels from there on."""
-    cell = np.floor(position + 0.5) if order == 0 else np.minimum(np.floor(position), last_cell)
+    if order == 0:
+        return _nearest(position, n, mode).astype(np.intp), [1.0]
+    # Where the image ends at its last pixel, the slope there is the one from within.
+    cell = np.minimum(np.floor(position), n - 2) if mode == "constant" else np.floor(position)
     t = position - cell
     s, first = 1 - t, cell.astype(np.intp)
     if order == 3:
         return first - 1, [s**3 / 6, 2 / 3 - t * t * (1 + s) / 2, 2 / 3 - s * s * (1 + t) / 2, t**3 / 6]
-    return first, [s, t] if order == 1 else [1.0]
+    return first, [s, t]
 
 
 @defines(ndimage.map_coordinates)
@@ -52,12 +67,10 @@ def map_coordinates(
         x, positions = extended(x, [(1, 1)] * x.ndim, mode, cval), positions + 1
     taps, is_outside = [], False
     for position, n in zip(positions, x.shape):
-        is_outside = is_outside | (position < 0) | (position > n - 1)
-        # Where the image ends at its last pixel, the slope there is the one from within.
-        first, weights = _weights(position, order, n - 2 if mode == "constant" else np.inf)
-        taps.append(
-            [(folded(first + i, n, "mirror" if mode == "constant" else mode), w) for i, w in enumerate(weights)]
-        )
+        is_outside = is_outside | ~((position >= 0) & (position <= n - 1))
+        first, weights = _weights(position, order, n, mode)
+        continued = "mirror" if mode == "constant" else mode
+        taps.append([(folded(first + i, n, continued), weight) for i, weight in enumerate(weights)])
     result = weighted_corners(x, taps)
     return delivered(cast(np.where(is_outside, cval, result) if mode == "constant" else result, pixels.dtype), output)
 

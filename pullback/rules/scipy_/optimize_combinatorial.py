@@ -1,11 +1,11 @@
 """Problems whose solution is a choice, which stays the same nearby."""
 
 import numpy as np
-from scipy import optimize
 
 from ..op import Array
 from ..table import defines, discrete, on_values
 from .common import double
+from .library import optimize
 
 discrete(optimize.linear_sum_assignment)
 

@@ -1,15 +1,13 @@
 """Minimizers have no rule. They run on constants, and say so as soon as their objective is being differentiated."""
 
 import functools
-import inspect
 from typing import Any
-
-from scipy import optimize
 
 from ...errors import name_of
 from ..callbacks import callback, values_of
 from ..op import Rule, reach, refuse, unwrapped
-from ..table import defines
+from .common import defines_by_keyword
+from .library import optimize
 
 _NAMES = (
     "minimize minimize_scalar least_squares leastsq curve_fit brent golden fminbound fmin fmin_bfgs fmin_cg "
@@ -18,8 +16,6 @@ _NAMES = (
 
 
 def _define_on_constants(solver: Rule) -> None:
-    first = next(iter(inspect.signature(solver).parameters))
-
     def traced() -> Exception:
         return refuse(
             f"{name_of(solver)} has no derivative rule, and the problem that it solves is being differentiated.",
@@ -27,21 +23,22 @@ def _define_on_constants(solver: Rule) -> None:
             "for the optimum's own, start scipy.optimize.fsolve(pb.gradient(objective), ...) from it.",
         )
 
-    @defines(solver, always=True)
-    def solve(*args: Any, **options: Any) -> Any:
-        objective, args = (args[0], args[1:]) if args else (options.pop(first), ())
-        watched = callback(reach(objective), args, *options.values())
-        if watched.depth(unwrapped([args, options])):
+    @defines_by_keyword(solver, always=True)
+    def solve(**options: Any) -> Any:
+        objective = options.pop(next(name for name in ("fun", "func", "f") if name in options))
+        function = reach(objective)
+        watched = callback(lambda args, kwargs: function(*args, **kwargs), *options.values())
+        if watched.depth(unwrapped([options])):
             raise traced()
 
         @functools.wraps(objective, updated=())  # curve_fit counts the parameters
-        def guarded(*given: Any) -> Any:
-            result = watched.value(*given)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            result = watched.value(args, kwargs)
             if watched.is_traced:
                 raise traced()
             return result
 
-        return solver(guarded, *values_of(args), **values_of(options))
+        return solver(guarded, **values_of(options))
 
 
 for _name in _NAMES.split():

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from ..callbacks import Callback, callback, unusable, values_of
 from ..op import Array, Rule, operand, reach, refuse
 from ..scalars import with_value
-from ..table import defines
+from .common import defines_by_keyword
+from .library import optimize
 
 _CHECK_THE_SOLVER = "Check that the solver converged, or give it a better start or a tighter tolerance."
 
@@ -60,13 +60,9 @@ def implicit_root(
     return with_value(x, root)
 
 
-def _as_tuple(args: Any) -> tuple[Any, ...]:
-    return args if isinstance(args, tuple) else (args,)
-
-
 def _bound(function: Rule, args: Any, part: int | None = None) -> Callback:
     """`function(x, *args)`, or one `part` of the tuple that it returns."""
-    function, args = reach(function), _as_tuple(args)
+    function, args = reach(function), args if isinstance(args, tuple) else (args,)
     if part is None:
         return callback(lambda x: function(x, *args), args, keeps_stores=True)
     return callback(lambda x: function(x, *args)[part], args, keeps_stores=True)
@@ -78,10 +74,10 @@ def _helper(function: Any, args: Any) -> Any:
 
 
 def _define_bracketing(solver: Rule) -> None:
-    @defines(solver, always=True)
-    def find(f: Rule, a: Array, b: Array, args: Any = (), *rest: Any, **options: Any) -> Any:
+    @defines_by_keyword(solver, always=True)
+    def find(f: Rule, a: Array, b: Array, args: Any = (), **options: Any) -> Any:
         residual = _bound(f, args)
-        found = solver(residual.value, *values_of((a, b, (), *rest)), **values_of(options))
+        found = solver(residual.value, *values_of((a, b)), **values_of(options))
         root, report = found if isinstance(found, tuple) else (found, None)
         root = implicit_root(residual, root, report is None or report.converged, options.get("xtol", 0.0))
         if report is None:
@@ -94,7 +90,7 @@ for _solver in (optimize.brentq, optimize.brenth, optimize.ridder, optimize.bise
     _define_bracketing(_solver)
 
 
-@defines(optimize.newton, always=True)
+@defines_by_keyword(optimize.newton, always=True)
 def newton(
     func: Rule,
     x0: Array,
@@ -103,18 +99,15 @@ def newton(
     tol: float = 1.48e-8,
     maxiter: int = 50,
     fprime2: Rule | None = None,
-    *rest: Any,
     **options: Any,
 ) -> Any:
     residual = _bound(func, tuple(args))
     first, second = _helper(fprime, tuple(args)), _helper(fprime2, tuple(args))
-    found = optimize.newton(
-        residual.value, values_of(x0), first, (), tol, maxiter, second, *values_of(rest), **values_of(options)
-    )
+    found = optimize.newton(residual.value, values_of(x0), first, (), tol, maxiter, second, **values_of(options))
     root = implicit_root(residual, found[0] if isinstance(found, tuple) else found, xtol=tol, separable=True)
     if not isinstance(found, tuple):
         return root
-    if hasattr(found, "_replace"):
+    if hasattr(found, "_replace"):  # the named tuple for an array of starts
         return found._replace(root=root)
     found[1].root = root
     return root, found[1]
@@ -127,7 +120,7 @@ def _with_jacobian(function: Rule, args: Any, has_derivatives: bool, root: Any) 
     return residual
 
 
-@defines(optimize.root_scalar, always=True)
+@defines_by_keyword(optimize.root_scalar, always=True)
 def root_scalar(
     f: Rule,
     args: Any = (),
@@ -135,34 +128,29 @@ def root_scalar(
     bracket: Any = None,
     fprime: Any = None,
     fprime2: Any = None,
-    *rest: Any,
     **options: Any,
 ) -> Any:
     whole, helpers = _bound(f, args), (_helper(fprime, args), _helper(fprime2, args))
-    report = optimize.root_scalar(
-        whole.value, (), method, values_of(bracket), *helpers, *values_of(rest), **values_of(options)
-    )
+    report = optimize.root_scalar(whole.value, (), method, values_of(bracket), *helpers, **values_of(options))
     if whole.is_traced:
         residual = _with_jacobian(f, args, any(h and not callable(h) for h in helpers), report.root)
         report.root = implicit_root(residual, report.root, report.converged, options.get("xtol") or 0.0)
     return report
 
 
-@defines(optimize.fsolve, always=True)
-def fsolve(func: Rule, x0: Array, args: Any = (), fprime: Rule | None = None, *rest: Any, **options: Any) -> Any:
+@defines_by_keyword(optimize.fsolve, always=True)
+def fsolve(func: Rule, x0: Array, args: Any = (), fprime: Rule | None = None, **options: Any) -> Any:
     residual = _bound(func, args)
-    found = optimize.fsolve(residual.value, values_of(x0), (), _helper(fprime, args), *rest, **values_of(options))
+    found = optimize.fsolve(residual.value, values_of(x0), (), _helper(fprime, args), **values_of(options))
     if isinstance(found, tuple):
         return implicit_root(residual, found[0], found[2] == 1), *found[1:]
     return implicit_root(residual, found)
 
 
-@defines(optimize.root, always=True)
-def root(
-    fun: Rule, x0: Array, args: Any = (), method: str = "hybr", jac: Any = None, *rest: Any, **options: Any
-) -> Any:
+@defines_by_keyword(optimize.root, always=True)
+def root(fun: Rule, x0: Array, args: Any = (), method: str = "hybr", jac: Any = None, **options: Any) -> Any:
     whole = _bound(fun, args)
-    report = optimize.root(whole.value, values_of(x0), (), method, _helper(jac, args), *rest, **options)
+    report = optimize.root(whole.value, values_of(x0), (), method, _helper(jac, args), **values_of(options))
     if whole.is_traced:
         residual = _with_jacobian(fun, args, bool(jac) and not callable(jac), report.x)
         report.x = implicit_root(residual, report.x, report.success)
@@ -171,10 +159,10 @@ def root(
     return report
 
 
-@defines(optimize.fixed_point, always=True)
-def fixed_point(func: Rule, x0: Array, args: Any = (), *rest: Any, **options: Any) -> Array:
+@defines_by_keyword(optimize.fixed_point, always=True)
+def fixed_point(func: Rule, x0: Array, args: Any = (), **options: Any) -> Array:
     step = _bound(func, tuple(args))
-    point = optimize.fixed_point(step.value, values_of(x0), (), *rest, **options)
+    point = optimize.fixed_point(step.value, values_of(x0), (), **values_of(options))
     if not step.is_traced:
         return point
     return implicit_root(_with_jacobian(lambda x: operand(step.function(x)) - x, (), False, point), point)

@@ -1,13 +1,14 @@
-"""Butterworth filters, as functions of their cutoff."""
+"""Making discrete-time systems: Butterworth filters from their cutoff, and a sampled continuous system."""
 
 from typing import Any
 
 import numpy as np
-from scipy import signal
 
 from ..op import Array
 from ..table import defines
 from .common import checked, double, unsupported
+from .library import signal
+from .linalg_functions import exponential
 
 
 def _in_unit_delays(coefficients: list[Array]) -> Array:
@@ -19,6 +20,7 @@ def _in_unit_delays(coefficients: list[Array]) -> Array:
 
 @defines(signal.butter)
 def butter(N: int, Wn: Array, btype: str = "low", analog: bool = False, output: str = "ba", fs: Array = None) -> Any:
+    btype = btype.lower()
     cutoff, is_low = double(Wn) / (1 if fs is None else fs / 2), btype in ("low", "lowpass", "lp", "l")
     if analog or output != "ba" or not (is_low or btype in ("high", "highpass", "hp", "h")):
         remedy = 'Only digital low-pass and high-pass filters with output="ba" can be.'
@@ -30,3 +32,14 @@ def butter(N: int, Wn: Array, btype: str = "low", analog: bool = False, output: 
     b = _in_unit_delays([c * (i == (N if is_low else 0)) for i, c in enumerate(denominator)])
     a = _in_unit_delays(denominator)
     return b / a[0], a / a[0]
+
+
+@defines(signal.cont2discrete)
+def cont2discrete(system: Any, dt: Array, method: str = "zoh") -> tuple[Array, ...]:
+    if method != "zoh" or not isinstance(system, tuple | list) or len(system) != 4:
+        raise unsupported("signal.cont2discrete", "in this form", 'Pass (A, B, C, D), with method="zoh".')
+    a, b, c, d = system
+    top = np.hstack([double(a), double(b)])
+    n, size = top.shape
+    held = exponential(dt * np.vstack([top, np.zeros((size - n, size))]))
+    return held[:n, :n], held[:n, n:], c, d, dt

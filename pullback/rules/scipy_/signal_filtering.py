@@ -3,18 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy import signal
 
 from ..op import Array, Op, Rule, operand
 from ..table import defines, general
-from .common import inexact, unsupported
-from .convolution import convolution, extended
+from .common import checked, inexact, option, unsupported
+from .convolution import convolution, extended_last
+from .library import signal
 from .ndimage_linear import convolve1d
 from .ndimage_ranks import median_filter
-
-
-def _padded(x: Array, before: Any, after: Any) -> Array:
-    return extended(x, [(0, 0)] * (x.ndim - 1) + [(before, after)], "constant")
 
 
 def _backwards(b: Array, a: Array, g: Array) -> Array:
@@ -24,7 +20,7 @@ def _backwards(b: Array, a: Array, g: Array) -> Array:
 
 def _by_lag(g: Array, a: Array, x: Array, count: Any) -> Array:
     """The cotangent of coefficients that multiply `x`, delayed by 0, 1, ... steps, before the recursion."""
-    weights, history = _backwards(np.ones(1, a.dtype), a, g), _padded(x, count - 1, 0)
+    weights, history = _backwards(np.ones(1, a.dtype), a, g), extended_last(x, count - 1, 0)
     rows = [np.reshape(part, (-1, part.shape[-1])) if x.ndim > 1 else part for part in (weights, history)]
     return np.reshape(convolution(np.flip(rows[1]), rows[0], mode="valid", method="direct"), -1)
 
@@ -41,17 +37,19 @@ def _coefficients(b: Array, a: Array) -> tuple[Array, Array]:
     """Both of one length, and scaled so that a[0] is 1."""
     b, a = np.atleast_1d(inexact(b)), np.atleast_1d(inexact(a))
     n = max(len(a), len(b))
-    return _padded(b, 0, n - len(b)) / a[0], _padded(a, 0, n - len(a)) / a[0]
+    return extended_last(b, 0, n - len(b)) / a[0], extended_last(a, 0, n - len(a)) / a[0]
 
 
 def _continued(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """The output and the final state, from an initial one."""
     (b, a), n = _coefficients(b, a), x.shape[-1]
     order = len(a) - 1
-    state = _padded(np.broadcast_to(state, (*x.shape[:-1], order)), 0, n)
+    if state.shape[-1] != order:
+        raise ValueError(f"Unexpected shape for zi: expected {order} values along the axis, found {state.shape[-1]}.")
+    state = extended_last(np.broadcast_to(state, (*x.shape[:-1], order)), 0, n)
     y = _filter(b, a, x) + _filter(np.ones(1, a.dtype), a, state[..., :n])
     # What the last inputs and outputs have still to add to later outputs.
-    last_x, last_y = (_padded(_padded(part, order, 0)[..., n:], 0, order) for part in (x, y))
+    last_x, last_y = (extended_last(extended_last(part, order, 0)[..., n:], 0, order) for part in (x, y))
     one = np.ones(1, a.dtype)
     return y, (_filter(b, one, last_x) - _filter(a, one, last_y))[..., order:] + state[..., n:]
 
@@ -66,14 +64,22 @@ def lfilter(b: Array, a: Array, x: Array, axis: int = -1, zi: Array = None) -> A
 
 @defines(signal.lfilter_zi)
 def steady_state(b: Array, a: Array) -> Array:
-    b, a = _coefficients(b, a)
+    a = np.atleast_1d(inexact(a))
+    b, a = _coefficients(b, checked(a, a[0] == 0, complaint="The first coefficient of `a` must not be zero."))
     return np.cumsum((b - np.sum(b) / np.sum(a) * a)[:0:-1])[::-1]
+
+
+def _sections(sos: Array) -> Array:
+    sos = np.atleast_2d(inexact(sos))
+    if sos.ndim != 2 or sos.shape[1] != 6:
+        raise ValueError("sos array must be shape (n_sections, 6)")
+    return sos
 
 
 @defines(signal.sosfilt)
 def sosfilt(sos: Array, x: Array, axis: int = -1, zi: Array = None) -> Any:
     states = []
-    for i, section in enumerate(np.atleast_2d(inexact(sos))):
+    for i, section in enumerate(_sections(sos)):
         if zi is None:
             x = lfilter(section[:3], section[3:], x, axis)
         else:
@@ -85,7 +91,7 @@ def sosfilt(sos: Array, x: Array, axis: int = -1, zi: Array = None) -> Any:
 @defines(signal.sosfilt_zi)
 def steady_states(sos: Array) -> Array:
     gain, states = 1.0, []
-    for section in inexact(sos):
+    for section in _sections(sos):
         states.append(gain * steady_state(section[:3], section[3:]))
         gain = gain * np.sum(section[:3]) / np.sum(section[3:])
     return np.stack(states)
@@ -97,9 +103,8 @@ def _there_and_back(run: Rule, x: Array, axis: int, padtype: str | None, padlen:
     if x.shape[-1] <= edge:
         raise ValueError(f"The length of the input vector x must be greater than padlen, which is {edge}.")
     if edge:
-        margins = [(0, 0)] * (x.ndim - 1) + [(edge, edge)]
-        level, even = extended(x, margins, "nearest"), extended(x, margins, "mirror")
-        x = {"odd": 2 * level - even, "even": even, "constant": level}[str(padtype)]
+        level, even = extended_last(x, edge, edge, "nearest"), extended_last(x, edge, edge, "mirror")
+        x = option("padtype", padtype, {"odd": 2 * level - even, "even": even, "constant": level})
     y = run(run(x)[..., ::-1])[..., ::-1]
     return np.swapaxes(y[..., edge : y.shape[-1] - edge], axis, -1)
 
@@ -115,7 +120,7 @@ def filtfilt(
 
 @defines(signal.sosfiltfilt)
 def sosfiltfilt(sos: Array, x: Array, axis: int = -1, padtype: str | None = "odd", padlen: int | None = None) -> Array:
-    sos = np.atleast_2d(inexact(sos))
+    sos = _sections(sos)
     states = steady_states(sos)
     if padlen is None:
         padlen = 3 * (2 * len(sos) + 1 - int(np.minimum(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0))))
@@ -128,6 +133,7 @@ def freqz(b: Array, a: Array = 1, worN: Any = 512, whole: bool = False, *, fs: A
     b, a = np.atleast_1d(inexact(b)), np.atleast_1d(inexact(a))
     if b.ndim > 1 or a.ndim > 1:
         raise unsupported("signal.freqz", "on several filters at once", "Pass one at a time.")
+    worN = 512 if worN is None else worN
     is_count = isinstance(worN, int | np.integer)
     w = np.arange(worN) * (fs / (worN if whole else 2 * worN)) if is_count else np.atleast_1d(inexact(worN))
     delay = np.exp(-2j * np.pi / fs * w)
@@ -169,12 +175,20 @@ def detrend(data: Array, axis: int = -1, type: str = "linear") -> Array:
 
 @defines(signal.hilbert)
 def hilbert(x: Array, N: int | None = None, axis: int = -1) -> Array:
-    spectrum = np.fft.fft(np.swapaxes(inexact(x), axis, -1), N)
+    if (x := inexact(x)).dtype.kind == "c":
+        raise ValueError("x must be real.")
+    spectrum = np.fft.fft(np.swapaxes(x, axis, -1), N)
     n = spectrum.shape[-1]
     gains = np.where(np.arange(n) == 0, 1, 1 + np.sign(n - 2 * np.arange(n))).astype(spectrum.dtype)
     return np.swapaxes(np.fft.ifft(spectrum * gains), axis, -1)
 
 
-@defines(signal.medfilt, signal.medfilt2d)
-def medfilt(volume: Array, /, kernel_size: Any = None) -> Array:
-    return median_filter(volume, 3 if kernel_size is None else kernel_size, mode="constant")
+@defines(signal.medfilt)
+def medfilt(volume: Array, kernel_size: Any = None) -> Array:
+    sizes = 3 if kernel_size is None else kernel_size
+    if np.any(np.remainder(sizes, 2) == 0):
+        raise ValueError("Each element of kernel_size should be odd.")
+    return median_filter(volume, sizes, mode="constant")
+
+
+defines(signal.medfilt2d)(lambda input, kernel_size=3: medfilt(input, kernel_size))

@@ -1,23 +1,20 @@
-"""Spectral estimates, resampling, peaks, and sampling a linear system. Inside, time is the last axis."""
+"""Spectral estimates, and resampling by the spectrum. Inside, time is the last axis."""
 
+import functools
 from typing import Any
 
 import numpy as np
-from scipy import signal
 
-from ..indexing import getitem
-from ..op import Array, reach
-from ..table import defines, discrete, on_values
-from .common import double, inexact, unsupported
-from .linalg_functions import exponential
+from ..op import Array, Rule, reach
+from ..table import defines
+from .common import inexact, option, unsupported
+from .library import signal
 from .signal_filtering import detrend as without_trend
-
-discrete(signal.argrelextrema, signal.argrelmax, signal.argrelmin)
 
 
 def _taper(window: Any, length: int | None, available: int) -> Array:
     if isinstance(window, str | tuple):
-        return signal.get_window(window, min(length or 256, available))
+        return signal.get_window(window, min(256 if length is None else int(length), available))
     if length not in (None, len(window)) or len(window) > available:
         raise ValueError("The window must be as long as nperseg, and no longer than the signal.")
     return inexact(window)
@@ -32,12 +29,17 @@ def _segment_spectra(
     segments = np.lib.stride_tricks.sliding_window_view(x, len(taper), axis=-1)[..., :: len(taper) - noverlap, :]
     if detrend:
         segments = reach(detrend)(segments) if callable(detrend) else without_trend(segments, type=detrend)
-    power = {"density": fs * np.sum(taper * taper), "spectrum": np.sum(taper) ** 2}[scaling]
+    power = option("scaling", scaling, {"density": fs * np.sum(taper * taper), "spectrum": np.sum(taper) ** 2})
     segments = (segments * (taper / np.sqrt(power))).astype(x.dtype)
     if not is_onesided:
         return np.fft.fft(segments, nfft)
     has_twin = (np.arange(nfft // 2 + 1) > 0) & (2 * np.arange(nfft // 2 + 1) < nfft)
     return np.fft.rfft(segments, nfft) * np.sqrt(1 + has_twin).astype(x.dtype)
+
+
+def _on_each_segment(detrend: Rule, segments: Array) -> Array:
+    """As `csd` calls a function of the user's. `spectrogram` hands it all the segments at once."""
+    return np.stack([reach(detrend)(segment) for segment in np.moveaxis(segments, -2, 0)], axis=-2)
 
 
 def _frequencies(nfft: int, fs: Array, is_onesided: bool) -> Array:
@@ -49,7 +51,7 @@ def csd(
     x: Array,
     y: Array,
     fs: Array = 1.0,
-    window: Any = "hann",
+    window: Any = "hann_periodic",
     nperseg: int | None = None,
     noverlap: int | None = None,
     nfft: int | None = None,
@@ -64,6 +66,7 @@ def csd(
     taper = _taper(window, nperseg, signals[0].shape[-1])
     noverlap, nfft = len(taper) // 2 if noverlap is None else noverlap, nfft or len(taper)
     is_onesided = return_onesided and all(part.dtype.kind == "f" for part in signals)
+    detrend = functools.partial(_on_each_segment, detrend) if callable(detrend) else detrend
     spectra = [_segment_spectra(part, fs, taper, noverlap, nfft, detrend, scaling, is_onesided) for part in signals]
     return _frequencies(nfft, fs, is_onesided), np.moveaxis(np.mean(np.conj(spectra[0]) * spectra[-1], -2), -1, axis)
 
@@ -72,7 +75,7 @@ def csd(
 def welch(
     x: Array,
     fs: Array = 1.0,
-    window: Any = "hann",
+    window: Any = "hann_periodic",
     nperseg: int | None = None,
     noverlap: int | None = None,
     nfft: int | None = None,
@@ -108,7 +111,7 @@ def periodogram(
 def spectrogram(
     x: Array,
     fs: Array = 1.0,
-    window: Any = ("tukey", 0.25),
+    window: Any = ("tukey_periodic", 0.25),
     nperseg: int | None = None,
     noverlap: int | None = None,
     nfft: int | None = None,
@@ -134,33 +137,3 @@ def resample(x: Array, num: int, *, axis: int = 0) -> Array:
     # The highest frequency of an even length is one bin there, and two in the longer signal.
     gains = np.where(2 * np.arange(shorter // 2 + 1) == shorter, 2.0 ** np.sign(n - num), 1) * num / n
     return np.swapaxes(np.fft.irfft(np.fft.rfft(x)[..., : len(gains)] * gains.astype(x.dtype), num), axis, -1)
-
-
-@defines(signal.find_peaks)
-def find_peaks(
-    x: Array, height: Any = None, threshold: Any = None, distance: Any = None, prominence: Any = None
-) -> tuple[Array, dict[str, Array]]:
-    x = double(x)
-    peaks, found = on_values(signal.find_peaks)(x, height, threshold, distance, prominence)
-
-    def at(places: Array) -> Array:
-        return getitem(x, index=places)
-
-    if height is not None:
-        found["peak_heights"] = at(peaks)
-    if threshold is not None:
-        found.update(left_thresholds=at(peaks) - at(peaks - 1), right_thresholds=at(peaks) - at(peaks + 1))
-    if prominence is not None:
-        found["prominences"] = at(peaks) - np.maximum(at(found["left_bases"]), at(found["right_bases"]))
-    return peaks, found
-
-
-@defines(signal.cont2discrete)
-def cont2discrete(system: Any, dt: Array, method: str = "zoh") -> tuple[Array, ...]:
-    if method != "zoh" or not isinstance(system, tuple | list) or len(system) != 4:
-        raise unsupported("signal.cont2discrete", "in this form", 'Pass (A, B, C, D), with method="zoh".')
-    a, b, c, d = system
-    top = np.hstack([double(a), double(b)])
-    n, size = top.shape
-    held = exponential(dt * np.vstack([top, np.zeros((size - n, size))]))
-    return held[:n, :n], held[:n, n:], c, d, dt

@@ -5,7 +5,6 @@ import operator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..arithmetic import UFUNC_OF_OPERATOR
 from ..in_place import OPERATOR_OF_IN_PLACE
@@ -13,21 +12,14 @@ from ..op import CARRIED_READS, CARRIERS, Rule, Tracer, Wrapper, carried, no_rul
 from ..reductions import as_dtype
 from ..table import INTERCEPTORS, OPERAND_HANDLERS, defines
 from ..ufuncs import store
+from .library import sparse
+from .sparse_dense import DenseMatrix, require_same_as_array
 from .sparse_entries import Entries
-from .sparse_matrix import DenseMatrix, Fillable, Sparse, class_for, entries_of, fillable, is_sparse, made, traced_data
+from .sparse_matrix import Fillable, Sparse, class_for, entries_of, fillable, is_sparse, made, opened, traced_data
 
 _OPERATOR_OF_UFUNC = {ufunc: spelling for spelling, ufunc in UFUNC_OF_OPERATOR.items()}
-# These convert an np.matrix to an array, and give no np.matrix back.
-_TAKE_A_MATRIX = (
-    np.asarray,
-    np.ravel,
-    np.array,
-    np.linalg.det,
-    np.linalg.slogdet,
-    np.linalg.norm,
-    np.linalg.eigvalsh,
-    np.trace,
-)
+_READ_WHOLE = """T transpose tocsr tocsc tocoo toarray todense sum mean diagonal trace copy astype conj dot multiply
+    power"""  # of one of SciPy's own matrices, after its data was replaced by traced numbers
 
 
 def result_class(function: Rule, *operands: Any) -> Any:
@@ -86,7 +78,7 @@ def _each(function: Rule, matrix: Any, other: Any) -> Any:
 
 
 def _prepared(value: Any) -> Any:
-    value = value.matrix if type(value) is Fillable else value
+    value = opened(value)
     value = value if (held := carried(value)) is None else held
     return value if is_sparse(value) else value.refused() if type(value) is DenseMatrix else operand(value)
 
@@ -99,7 +91,7 @@ def _operate_in_place(function: Rule, matrix: Any, other: Any) -> Any:
         return result
     if type(matrix) is Fillable:
         result = result if is_scaled else made(matrix.__class__, entries_of(result))
-        matrix.matrix = result.matrix if type(result) is Fillable else result
+        matrix.matrix = opened(result)
     elif (
         type(matrix) is Sparse and matrix._is_exact and isinstance(matrix.data, Tracer) and result.dtype == matrix.dtype
     ):
@@ -156,6 +148,13 @@ def _absolute(matrix: Any) -> Any:
     return made(matrix.__class__, entries.with_data(abs(entries.data)))
 
 
+def _compared(matrix: Any, function: Rule, other: Any) -> Any:
+    """Left to Python, `a != b` would be True whatever their entries."""
+    if not (is_sparse(other) or isinstance(other, np.ndarray | np.generic | int | float | complex)):
+        return NotImplemented
+    return operate(function, matrix, other)
+
+
 _wrapper: Any
 for _wrapper in (Sparse, Fillable):
     for _name in ("add", "sub", "mul", "matmul", "truediv", "pow"):
@@ -163,6 +162,8 @@ for _wrapper in (Sparse, Fillable):
         setattr(_wrapper, f"__{_name}__", lambda self, other, function=_function: operate(function, self, other))
         setattr(_wrapper, f"__r{_name}__", lambda self, other, function=_function: operate(function, other, self))
         setattr(_wrapper, f"__i{_name}__", lambda self, other, f=_function: _operate_in_place(f, self, other))
+    for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        setattr(_wrapper, f"__{_name}__", functools.partialmethod(_compared, getattr(operator, _name)))
     _wrapper.__neg__ = lambda self: operate(operator.mul, self, -1)
     _wrapper.__abs__ = _absolute
 Sparse.dot = lambda self, other: dot(self, other)  # type: ignore[attr-defined]
@@ -177,20 +178,18 @@ def _carried(matrix: Any) -> Any:
 for _format in ("csr", "csc", "coo", "dia", "bsr"):
     for _kind in (class_for(_format, is_matrix=True), class_for(_format, is_matrix=False)):
         CARRIERS[_kind] = _carried
-        CARRIED_READS[_kind] = frozenset("T transpose tocsr tocsc tocoo toarray sum diagonal".split())
+        CARRIED_READS[_kind] = frozenset(_READ_WHOLE.split())
 
 
 def intercept(function: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Library code gets the matrix inside a `Fillable`, and a `DenseMatrix` only where an array means the same."""
     kinds = {*map(type, args), *map(type, kwargs.values())}
-    if DenseMatrix in kinds and function not in _TAKE_A_MATRIX and str(function.__module__).startswith("numpy"):
-        if function is not np.linalg.solve or type(args[1]) is DenseMatrix:
-            DenseMatrix.refused(args[0])
+    if DenseMatrix in kinds:
+        require_same_as_array(function, args)
     if Sparse in kinds and function in (np.sum, np.mean, np.transpose):  # NumPy hands these to the methods
         return getattr(args[0], function.__name__)(*args[1:], **kwargs)
     if Fillable not in kinds:
         return NotImplemented
-    opened: Rule = lambda value: value.matrix if type(value) is Fillable else value
     return reach(function)(*map(opened, args), **{name: opened(value) for name, value in kwargs.items()})
 
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..indexing import getitem, scatter
 from ..op import Array, Tracer, operand
+from .library import sparse
 
 
 class Entries(NamedTuple):

@@ -3,16 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import linalg
 
 from ..callbacks import unusable, values_of
 from ..indexing import getitem
-from ..op import Array, Op, Rule, Wrapper, dtype_of, no_rule, operand, refuse
+from ..op import Array, Op, Rule, dtype_of, no_rule, operand, refuse
 from ..scalars import with_value
 from ..table import defines, general, on_values
+from .common import StandIn, defines_by_keyword
+from .library import sparse
+from .library import sparse_linalg as linalg
 from .sparse_entries import Entries
-from .sparse_matrix import entries_of, is_sparse
+from .sparse_matrix import entries_of, is_sparse, made
 
 
 def factorised(data: Array, rows: Any, columns: Any, shape: Any, dtype: Any, options: Any) -> Any:
@@ -52,7 +53,7 @@ def _plain(entries: Entries) -> Any:
     return matrix
 
 
-class Factorisation(Wrapper):
+class Factorisation(StandIn):
     """What `splu` gives. In compiled code `lu` is a run-time value."""
 
     def __init__(self, lu: Any, entries: Entries, dtype: Any) -> None:
@@ -80,13 +81,14 @@ class Factorisation(Wrapper):
 
     perm_r, perm_c = property(lambda self: self._lu.perm_r), property(lambda self: self._lu.perm_c)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("L", "U", "nnz"):
-            raise no_rule(f"scipy.sparse.linalg.SuperLU.{name}")
-        raise AttributeError(name)
+    def _title(self) -> str:
+        return "sparse.linalg.SuperLU"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(linalg.SuperLU, name)
 
 
-@defines(linalg.splu)
+@defines_by_keyword(linalg.splu)
 def splu(A: Any, permc_spec: str | None = None, **options: Any) -> Factorisation:
     return Factorisation.of(entries_of(A), permc_spec=permc_spec, **options)
 
@@ -120,7 +122,9 @@ def spsolve_triangular(A: Any, b: Array, lower: bool = True, *, unit_diagonal: b
     if np.any(entries.data[entries.rows < entries.columns if lower else entries.rows > entries.columns] != 0):
         raise refuse("spsolve_triangular is given a matrix that is not triangular.", "Take its tril or triu first.")
     if unit_diagonal:
-        entries = entries.selected(entries.rows != entries.columns).plus(entries_of(sparse.eye_array(A.shape[0])))
+        entries = entries.selected(entries.rows != entries.columns).plus(
+            entries_of(sparse.eye_array(A.shape[0], dtype=A.dtype))
+        )
     return Factorisation.of(entries, np.result_type(dtype_of(operand(b)), 1.0), permc_spec="NATURAL").solve(b)
 
 
@@ -130,7 +134,13 @@ def _define_iteration(solver: Rule) -> None:
         """The solver's own result, with the derivative of the exact solution."""
         if isinstance(A, linalg.LinearOperator):
             raise no_rule(f"scipy.sparse.linalg.{solver.__name__} of a LinearOperator")
-        found, status = solver(_plain(entries_of(A)), *values_of((b, x0)), **options)
+        if is_sparse(options.get("M")):  # a preconditioner only steers the solver
+            options["M"] = _plain(entries_of(options["M"]))
+        entries = entries_of(A)
+        found, status = solver(_plain(entries), *values_of((b, x0)), **values_of(options))
+        if "shift" in options:  # minres solves (A - shift * I) x = b
+            identity = entries_of(sparse.eye_array(entries.shape[0], dtype=entries.data.dtype))
+            A = made(sparse.coo_array, entries.plus(identity.with_data(-options["shift"] * identity.data)))
         exact = spsolve(A, b)
         if np.linalg.norm(values_of(exact) - found) <= 1e-2 * np.linalg.norm(found):
             return with_value(exact, found), status

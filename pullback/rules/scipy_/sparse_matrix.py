@@ -7,12 +7,15 @@ import operator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.lib.array_utils import normalize_axis_index
 
 from ..arrays import array
 from ..indexing import scatter
-from ..op import Array, Rule, Tracer, Wrapper, no_rule, operand, reach, refuse, shape_of
+from ..op import Array, Rule, Tracer, Wrapper, operand, reach, refuse, shape_of
 from ..reductions import as_dtype
+from .common import StandIn
+from .library import sparse
+from .sparse_dense import DenseMatrix
 from .sparse_entries import Entries, Labels, overwritten
 
 FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil", "dok")
@@ -31,12 +34,15 @@ def is_sparse(value: Any) -> bool:
     return isinstance(value, sparse.sparray | sparse.spmatrix)  # a wrapper answers for its class
 
 
+def other_than_two_axes() -> Exception:
+    return refuse("A sparse array with other than two axes meets differentiated values.", "Reshape it to a matrix.")
+
+
 def entries_of(value: Any) -> Entries:
-    value = value.matrix if type(value) is Fillable else value
-    if type(value) is Sparse:
+    if type(value := opened(value)) is Sparse:
         return value._current()
     if is_sparse(value) and value.ndim != 2:
-        raise refuse("A sparse array with other than two axes meets differentiated values.", "Reshape it to a matrix.")
+        raise other_than_two_axes()
     if not is_sparse(value):
         return Entries.of_dense(value)
     if (data := traced_data(value)) is None:
@@ -73,8 +79,8 @@ def made(kind: Any, entries: Entries, is_exact: bool = False) -> Any:
     return fillable(entries.plain(kind, np.array(entries.data)))
 
 
-def rearranged(function: Rule, *args: Any, **options: Any) -> Any:
-    """A SciPy function that only moves entries about. Each list among its arguments holds matrices."""
+def rearranged(function: Rule, matrices: Any) -> Any:
+    """A SciPy function that only moves entries about. It takes a matrix, or nested lists of them."""
     labels = Labels()
 
     def labelled(value: Any) -> Any:
@@ -85,7 +91,7 @@ def rearranged(function: Rule, *args: Any, **options: Any) -> Any:
         entries = entries_of(value).canonical()
         return entries.plain(value.__class__, labels.of(entries.data))
 
-    return unlabelled(function(labelled(args[0]), *args[1:], **options), labels)
+    return unlabelled(function(labelled(matrices)), labels)
 
 
 def unlabelled(result: Any, labels: Labels) -> Any:
@@ -97,28 +103,6 @@ def unlabelled(result: Any, labels: Labels) -> Any:
         raise refuse("This gives a sparse array with one axis.", "Index with a slice or a list, or use .toarray().")
     entries = Entries.of_plain(result)
     return made(type(result), entries.with_data(labels.numbers(entries.data)))
-
-
-class DenseMatrix(Wrapper):
-    """An `np.matrix`, as the methods of a sparse matrix give. It serves only to be made an array."""
-
-    def __init__(self, values: Array) -> None:
-        self.A, self.A1, self.shape = values, np.reshape(values, -1), values.shape
-
-    def _operand(self) -> Array:
-        return self.A
-
-    def refused(self, *args: Any, **kwargs: Any) -> Any:
-        raise refuse(
-            "An np.matrix holds differentiated values, and only its conversion to an array is supported.",
-            "Use np.asarray(m) or .toarray(), or sparse arrays such as csr_array in place of sparse matrices.",
-        )
-
-    def __getattr__(self, name: str) -> Any:
-        return object.__getattribute__(self, name) if name.startswith("_") else self.refused()
-
-    __array_ufunc__ = __array__ = __getitem__ = __setitem__ = __neg__ = __pow__ = refused
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = __truediv__ = refused
 
 
 class Fillable(Wrapper):
@@ -136,8 +120,7 @@ class Fillable(Wrapper):
 
     def _target(self, value: Any) -> Any:
         """The matrix, in a form that can take `value`, and that value."""
-        value = value.matrix if type(value) is Fillable else value
-        value = value if is_sparse(value) else operand(value)
+        value = opened(value) if is_sparse(value) else operand(value)
         if isinstance(value, Tracer) and value._is_constant():
             value = np.asarray(value)
         if isinstance(value, Tracer | Wrapper) and type(self.matrix) is not Sparse:
@@ -165,12 +148,21 @@ class Fillable(Wrapper):
 
 
 def fillable(matrix: Any) -> Any:
-    return (
-        Fillable(matrix) if type(matrix) is not Sparse and getattr(matrix, "format", "") in ("lil", "dok") else matrix
-    )
+    needs_wrapper = type(matrix) is not Sparse and getattr(matrix, "format", "") in ("lil", "dok")
+    return Fillable(matrix) if needs_wrapper else matrix
 
 
-class Sparse(Wrapper):
+def opened(value: Any) -> Any:
+    """The matrix inside a `Fillable`."""
+    return value.matrix if type(value) is Fillable else value
+
+
+def _read_only(places: Any) -> Any:
+    """Matrices share their places where SciPy's would not, so a store in them would reach too far."""
+    return np.broadcast_to(places, places.shape)
+
+
+class Sparse(StandIn):
     """Its operators are in `sparse_arithmetic.py`."""
 
     __array_ufunc__ = None
@@ -226,22 +218,32 @@ class Sparse(Wrapper):
         self._shared_changes = [self._changes]
 
     data = property(lambda self: self._stored().data, _set_data)
-    row = property(lambda self: self._stored().rows)
-    col = property(lambda self: self._stored().columns)
     nnz = size = property(lambda self: self._stored().rows.size)
-    indices = property(lambda self: self._stored()[self.format == "csr"])
+    row = property(lambda self: _read_only(self._stored().rows))
+    col = property(lambda self: _read_only(self._stored().columns))
+    coords = property(lambda self: (self.row, self.col))
+    indices = property(lambda self: self.col if self.format == "csr" else self.row)
 
     @property
     def indptr(self) -> Any:
         axis = int(self.format == "csc")
-        return np.searchsorted(self._stored()[axis], np.arange(self.shape[axis] + 1))
+        return _read_only(np.searchsorted(self._stored()[axis], np.arange(self.shape[axis] + 1)))
+
+    def _title(self) -> str:
+        return f"sparse.{self._kind.__name__}"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(self._kind, name)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self._kind, name):
-            raise AttributeError(f"{self._kind.__name__!r} object has no attribute {name!r}")
-        if name.removeprefix("to") in FORMATS:
-            return lambda copy=False: self.asformat(name.removeprefix("to"), copy)
-        raise no_rule(f"scipy.sparse.{self._kind.__name__}.{name}")
+        if name.startswith("to") and name[2:] in FORMATS:
+            return lambda copy=False: self.asformat(name[2:], copy)
+        return super().__getattr__(name)
+
+    def __bool__(self) -> bool:
+        if self.shape != (1, 1):
+            raise ValueError("The truth value of an array with more than one element is ambiguous.")
+        return bool(self.sum() != 0)
 
     def _operand(self) -> Array:
         raise refuse("A differentiated sparse matrix is used where an array is needed.", "Use its .toarray().")
@@ -268,7 +270,9 @@ class Sparse(Wrapper):
     def copy(self) -> Sparse:
         return self._with(self._current().data.copy())
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        if not copy and dtype == self.dtype:
+            return self
         return made(self._kind, self._current().with_data(array(self._current().data, dtype)), self._is_exact)
 
     def conj(self) -> Sparse:
@@ -311,7 +315,7 @@ class Sparse(Wrapper):
         entries = self._current()
         if axis is None:
             return np.sum(entries.data)
-        kept = 1 - range(2)[axis]
+        kept = 1 - normalize_axis_index(axis, 2)
         widened = as_dtype(entries.data, np.sum(np.zeros(1, self.dtype)).dtype)  # True and True make 2
         sums = scatter(widened, index=entries[kept], shape=(self.shape[kept],))
         return DenseMatrix(np.expand_dims(sums, axis)) if self._is_matrix else sums
@@ -321,6 +325,8 @@ class Sparse(Wrapper):
         return self._with(self._current().data / count).sum(axis)
 
     def power(self, n: Array) -> Any:
+        if not isinstance(n, Tracer) and n == 0:
+            raise NotImplementedError("zero power is not supported as it would densify the matrix.")
         entries = self._current().canonical()
         return made(self._kind, entries.with_data(np.power(entries.data, n)), self._is_exact)
 
@@ -369,6 +375,8 @@ class Sparse(Wrapper):
                 self._cells[place] = number
 
     def setdiag(self, values: Array, k: int = 0) -> None:
+        if not -self.shape[0] < k < self.shape[1]:
+            raise ValueError("k exceeds array dimensions")
         values, first = operand(values), (max(-k, 0), max(k, 0))
         steps = np.arange(min(*map(operator.sub, self.shape, first), *shape_of(values)))
         self[first[0] + steps, first[1] + steps] = values[: steps.size] if shape_of(values) else values

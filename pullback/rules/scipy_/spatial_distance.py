@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.spatial
-from scipy import special
-from scipy.spatial import distance
 
 from ..indexing import getitem
+from ..numpy_.floating import squared_magnitude
 from ..op import Array, Rule, reach
 from ..table import defines
 from ..ufuncs import deliver
-from .common import checked, double, inexact, unsupported
+from .common import checked, defines_by_keyword, double, inexact, unsupported
+from .library import spatial, special
+from .library import spatial_distance as distance
 
 _NOT_DISTANCES = "A distance matrix must be symmetric, with zeros on its diagonal."
 
@@ -29,7 +29,7 @@ def _root(total: Array, p: Array = 2) -> Array:
 
 
 def sqeuclidean(u: Array, v: Array, w: Array = None) -> Array:
-    return _total(np.square(u - v), w)
+    return _total(squared_magnitude(u - v), w)
 
 
 def euclidean(u: Array, v: Array, w: Array = None) -> Array:
@@ -92,19 +92,25 @@ _METRICS: dict[str, Rule] = {
 
 
 def _define_between_two(metric: Rule) -> None:
-    @defines(getattr(distance, metric.__name__))
-    def body(u: Array, v: Array, /, *args: Any, **kwargs: Any) -> Array:
-        if metric is jensenshannon:  # alone among them, it reduces the first axis
-            return metric(inexact(u).T, inexact(v).T, *args, **kwargs).T
-        return metric(inexact(u), inexact(v), *args, **kwargs)
+    @defines_by_keyword(getattr(distance, metric.__name__))
+    def body(u: Array, v: Array, **options: Any) -> Array:
+        return metric(inexact(u), inexact(v), **options)
 
 
 for _metric in _METRICS.values():
-    _define_between_two(_metric)
+    if _metric is not jensenshannon:
+        _define_between_two(_metric)
+
+
+@defines(distance.jensenshannon)
+def along_an_axis(p: Array, q: Array, base: Array = None, *, axis: int = 0) -> Array:
+    return jensenshannon(np.moveaxis(inexact(p), axis, -1), np.moveaxis(inexact(q), axis, -1), base)
 
 
 def _measure(metric: Any, u: Array, v: Array, samples: list[Array], options: dict[str, Any]) -> Array:
     """The distances between the points of `u` and `v`. Two metrics take their default scale from all `samples`."""
+    if getattr(metric, "__name__", "") in _METRICS and metric is getattr(distance, metric.__name__):
+        metric = metric.__name__  # as in SciPy, it then gets the default scale too
     if callable(metric):
         u, v = np.broadcast_arrays(u, v)
         pairs = zip(np.reshape(u, (-1, u.shape[-1])), np.reshape(v, (-1, v.shape[-1])))
@@ -139,7 +145,7 @@ def pdist(X: Array, metric: Any = "euclidean", *, out: Array = None, **kwargs: A
     return deliver(_measure(metric, first, second, [points], kwargs), out)
 
 
-@defines(scipy.spatial.distance_matrix)
+@defines(spatial.distance_matrix)
 def distance_matrix(x: Array, y: Array, p: Array = 2) -> Array:
     return cdist(x, y, "minkowski", p=p)
 
@@ -149,7 +155,9 @@ def squareform(X: Array, force: str = "no", checks: bool = True) -> Array:
     X = inexact(X)
     if X.ndim != {"tomatrix": 1, "tovector": 2}.get(force.lower(), X.ndim):
         raise ValueError(f"Forcing {force!r}, but the input has {X.ndim} dimensions.")
-    if X.ndim == 2:
+    if X.ndim != 1:
+        if X.ndim != 2 or X.shape[0] != X.shape[1]:
+            raise ValueError("The matrix argument must be square.")
         if checks:
             X = checked(X, (X != X.T) | np.eye(len(X), dtype=bool) & (X != 0), complaint=_NOT_DISTANCES)
         return getitem(X, index=np.triu_indices(len(X), 1))

@@ -5,11 +5,11 @@ import operator
 from typing import Any
 
 import numpy as np
-from scipy.spatial import transform
 
-from ..op import Array, Wrapper, no_rule
+from ..op import Array, no_rule
 from ..table import defines
-from .common import define_methods, double
+from .common import StandIn, checked, define_methods, double
+from .library import spatial_transform as transform
 
 SMALL = 1e-4  # of a squared angle: below it the series are exact to rounding, and unlike a root are smooth at zero
 
@@ -20,16 +20,23 @@ def _turned(quaternion: Array, vectors: Array) -> Array:
     return vectors + w * twice + np.cross(axis, twice)
 
 
-class Rotation(Wrapper):
+class Rotation(StandIn):
     """`scipy.spatial.transform.Rotation`."""
 
     def __init__(self, quaternion: Array) -> None:
         self._quaternion = quaternion
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(transform.Rotation, name):
-            raise AttributeError(f"'Rotation' object has no attribute {name!r}")
-        raise no_rule(f"scipy.spatial.transform.Rotation.{name}")
+    def _title(self) -> str:
+        return "spatial.transform.Rotation"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(transform.Rotation, name)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __pow__(self, n: Array) -> "Rotation":
+        raise no_rule("scipy.spatial.transform.Rotation.__pow__")
 
     def __len__(self) -> int:
         if self._quaternion.ndim == 1:
@@ -73,13 +80,21 @@ class Rotation(Wrapper):
         return np.linalg.norm(self.as_rotvec(), axis=-1)
 
 
+def _rows(name: str, values: Array, length: int) -> Array:
+    if (values := double(values)).shape[-1:] != (length,):
+        raise ValueError(f"Expected `{name}` to have shape (..., {length}), got {values.shape}.")
+    return values
+
+
 def from_quat(quat: Array, *, scalar_first: bool = False) -> Rotation:
-    quaternion = np.roll(double(quat), -int(scalar_first), axis=-1)
-    return Rotation(quaternion / np.linalg.norm(quaternion, axis=-1, keepdims=True))
+    quaternion = np.roll(_rows("quat", quat, 4), -int(scalar_first), axis=-1)
+    norm = np.linalg.norm(quaternion, axis=-1, keepdims=True)
+    return Rotation(quaternion / checked(norm, norm == 0, complaint="Found zero norm quaternions in `quat`."))
 
 
 def from_rotvec(rotvec: Array, degrees: bool = False) -> Rotation:
-    half = (np.radians(double(rotvec)) if degrees else double(rotvec)) / 2
+    rotvec = _rows("rotvec", rotvec, 3)
+    half = (np.radians(rotvec) if degrees else rotvec) / 2
     squared = np.sum(half * half, axis=-1, keepdims=True)
     angle = np.sqrt(np.where(squared < SMALL, 1, squared))
     ratio = np.where(squared < SMALL, 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42)), np.sin(angle) / angle)
@@ -88,11 +103,9 @@ def from_rotvec(rotvec: Array, degrees: bool = False) -> Rotation:
 
 
 def from_euler(seq: str, angles: Array, degrees: bool = False) -> Rotation:
-    angles = np.atleast_1d(double(angles))
-    if len(seq) == 1 < angles.shape[-1]:
-        angles = angles[..., None]
-    if angles.shape[-1] != len(seq) or not (set(seq) <= set("xyz") or set(seq) <= set("XYZ")):
-        raise ValueError(f"Expected axes from xyz or from XYZ, and an angle for each on the last axis; got {seq!r}.")
+    angles = _rows("angles", np.atleast_1d(double(angles)), len(seq))
+    if not (set(seq) <= set("xyz") or set(seq) <= set("XYZ")):
+        raise ValueError(f"Expected axes from xyz or from XYZ, got {seq!r}.")
     axes = [np.eye(3)["xyz".index(name)] for name in seq.lower()]
     turns = [from_rotvec(angles[..., i, None] * axis, degrees) for i, axis in enumerate(axes)]
     return functools.reduce(operator.mul, turns if seq.isupper() else turns[::-1])

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ..elementary import require_real
 from ..op import Array, Op, Rule, operand
 from ..table import defines, elementwise
 from .common import double, no_partial
+from .library import special
 
 _RECURRENCES = {  # 2 f'(v) = below * f(v - 1) + above * f(v + 1)
     "jv": (1, -1),
@@ -22,6 +22,8 @@ LARGE = 50.0  # times 1 + v**2: from here on the recurrence of a scaled function
 
 
 def _derivative(name: str, v: Array, z: Array, n: int = 1) -> Array:
+    if n < 0:
+        raise ValueError("n must be a non-negative integer")
     if n == 0:
         return getattr(special, name)(v, z)
     below, above = _RECURRENCES[name]

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ..op import Array, Op, dtype_of, operand
 from ..table import defines, elementwise
 from .common import inexact
+from .library import special
 
 
 def _ratio(x: Array, y: Array) -> Array:
@@ -36,7 +36,9 @@ def log1p_ratio_derivative(x: Array, order: int) -> Array:
     recurred = np.log1p(large) / large
     for n in range(1, order + 1):
         recurred = (math.factorial(n - 1) * (-1) ** (n - 1) / (1 + large) ** n - n * recurred) / large
-    return np.where(is_small, scale * special.hyp2f1(order + 1, order + 1, order + 2, -x * is_small), recurred)[()]
+    return np.where(is_small, scale * special.hyp2f1(order + 1, order + 1, order + 2, -x * is_small), recurred).astype(
+        recurred.dtype
+    )[()]
 
 
 _exprel: Op = elementwise(exprel_derivative, lambda g, y, x, order: g * _exprel(x, order=order + 1))

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy import special
 
 from ..elementary import sigmoid_op
 from ..op import Array, operand
 from ..table import defines, elementwise
+from .library import special
 
 TWO_BY_ROOT_PI = 2 / math.sqrt(math.pi)
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -88,5 +88,4 @@ def voigt_profile(x: Array, sigma: Array, gamma: Array) -> Array:
     return np.where(is_lorentzian, lorentzian, blurred)[()]
 
 
-if hasattr(special, "softplus"):
-    defines(special.softplus)(lambda x: np.logaddexp(0.0, operand(x)))
+defines(special.softplus)(lambda x: np.logaddexp(0.0, operand(x)))

@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from scipy import special
 
 from ..arrays import asarray
 from ..elementary import require_real
 from ..op import Array, Op, operand
 from ..table import defines, elementwise
-from .common import inexact, no_partial, unsupported
+from .common import checked, inexact, no_partial, unsupported
+from .library import special
 
 
 def hurwitz_zeta(s: Array, q: Array) -> Array:
@@ -70,14 +70,15 @@ def zeta_function(x: Array, q: Array = None) -> Array:
 @defines(special.polygamma)
 def polygamma(n: Array, x: Array) -> Array:
     n, x = np.floor(operand(n)), operand(x)
-    order = np.maximum(n, 1)
+    order = np.where(n == 0, 1, n)
     higher = np.power(-1.0, order + 1) * special.gamma(order + 1.0) * zeta(order + 1.0, x)
     return asarray(np.where(n == 0, special.psi(x), higher))
 
 
 @defines(special.multigammaln)
 def multigammaln(a: Array, d: int) -> Array:
-    terms = special.gammaln(np.expand_dims(inexact(a), -1) - np.arange(d) / 2)
+    a = checked(a := inexact(a), a <= (d - 1) / 2, complaint="condition a > 0.5 * (d-1) not met")
+    terms = special.gammaln(np.expand_dims(a, -1) - np.arange(d) / 2)
     return np.sum(terms, axis=-1) + d * (d - 1) / 4 * math.log(math.pi)
 
 

@@ -7,11 +7,11 @@ differentiable, which gives the higher orders.
 """
 
 import numpy as np
-from scipy import special
 
 from ..op import Array, Rule
 from ..table import defines, elementwise
 from .common import double
+from .library import special
 from .special_error import normal_log_density
 from .special_gamma import digamma_step
 
@@ -143,6 +143,10 @@ def _student_by_df(df: Array, t: Array) -> Array:
     return np.where(is_infinite | is_central, central, slope)
 
 
+def _count_above(k: Array) -> Array:
+    return np.where(np.less(k, 0), np.nan, np.floor(k) + 1)
+
+
 _GAMMA_SLOPES = gamma_by_shape, gamma_density
 _BETA_SLOPES = lambda a, b, x: beta_by_shape(a, b, x, 0), lambda a, b, x: beta_by_shape(a, b, x, 1), beta_density
 _define_tails(special.gammainc, special.gammaincc, *_GAMMA_SLOPES)
@@ -160,5 +164,5 @@ defines(special.chdtr)(lambda v, x: special.gammainc(np.divide(v, 2), np.divide(
 defines(special.chdtrc)(lambda v, x: special.gammaincc(np.divide(v, 2), np.divide(x, 2)))
 defines(special.gdtr)(lambda a, b, x: special.gammainc(b, np.multiply(a, x)))
 defines(special.gdtrc)(lambda a, b, x: special.gammaincc(b, np.multiply(a, x)))
-defines(special.pdtr)(lambda k, m: special.gammaincc(np.floor(k) + 1, m))
-defines(special.pdtrc)(lambda k, m: special.gammainc(np.floor(k) + 1, m))
+defines(special.pdtr)(lambda k, m: special.gammaincc(_count_above(k), m))
+defines(special.pdtrc)(lambda k, m: special.gammainc(_count_above(k), m))

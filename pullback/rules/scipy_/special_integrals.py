@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ..op import Array, Op, Rule
 from ..table import UFUNC_OPS, defines, elementwise, general
 from .common import no_partial
+from .library import special
 from .special_bessel import spherical_j
 
 

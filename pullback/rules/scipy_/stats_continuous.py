@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import special
 from scipy.special import betaln, exprel, gammaln, log_ndtr, ndtr, psi, xlog1py, xlogy
 
 from . import stats_formulas as formulas
+from .library import special
 from .special_entropy import log1p_scaled
 from .special_error import LOG_ROOT_TWO_PI, normal_log_density
 from .special_incomplete import student_log_density

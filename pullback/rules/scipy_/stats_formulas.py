@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import special
 from scipy.special import betaln, gammaln, log_ndtr, ndtr, xlogy
 
 from ..op import Array, Rule
+from .library import special
 from .special_entropy import log1p_scaled
 from .special_error import normal_log_density
 from .special_incomplete import NODES, WEIGHTS, by_node

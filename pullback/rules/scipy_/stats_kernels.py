@@ -3,31 +3,43 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from ..op import Array, Wrapper
+from ..op import Array
 from ..table import defines
-from .common import define_methods, double, unsupported
+from .common import StandIn, define_methods, double, option, unsupported
+from .library import stats
 from .special_entropy import logsumexp
 from .stats_multivariate import Normal
 
 
-class KernelDensity(Wrapper):
+class KernelDensity(StandIn):
     """`scipy.stats.gaussian_kde`. Each column of `dataset` is a point."""
 
     def __init__(self, dataset: Array, weights: Array, covariance: Array) -> None:
         self.dataset, self.weights, self.covariance = dataset, weights, covariance
         self.d, self.n = dataset.shape
 
+    def _title(self) -> str:
+        return "stats.gaussian_kde"
+
+    def _has(self, name: str) -> bool:
+        return name in ("factor", "neff") or hasattr(stats.gaussian_kde, name)
+
     def logpdf(self, x: Array) -> Array:
-        points = np.reshape(double(x), (self.d, -1))
+        points = np.atleast_2d(double(x))
+        if points.shape[0] != self.d and points.shape != (1, self.d):
+            raise ValueError(f"points have dimension {points.shape[0]}, dataset has dimension {self.d}")
+        points = np.reshape(points, (self.d, -1))
         kernels = Normal(cov=self.covariance)._log_density(points.T[:, None] - self.dataset.T)
         return logsumexp(kernels, axis=1, b=self.weights)
 
     def evaluate(self, points: Array) -> Array:
         return np.exp(self.logpdf(points))
 
-    pdf = __call__ = evaluate
+    def pdf(self, x: Array) -> Array:
+        return self.evaluate(x)
+
+    __call__ = evaluate
 
 
 @defines(stats.gaussian_kde)
@@ -38,8 +50,8 @@ def kernel_density(dataset: Array, bw_method: Any = None, weights: Array = None)
     if callable(bw_method):
         raise unsupported("stats.gaussian_kde", "with a function as bw_method", "Pass the factor that it returns.")
     if bw_method is None or isinstance(bw_method, str):
-        count = {"scott": 1, "silverman": (d + 2) / 4}[bw_method or "scott"] / np.sum(weights * weights)
-        bw_method = np.power(count, -1 / (d + 4))
+        scale = option("bw_method", bw_method or "scott", {"scott": 1, "silverman": (d + 2) / 4})
+        bw_method = np.power(scale / np.sum(weights * weights), -1 / (d + 4))
     return KernelDensity(dataset, weights, bw_method**2 * np.atleast_2d(np.cov(dataset, aweights=weights)))
 
 

@@ -1,16 +1,17 @@
 """Distributions in several variables. As in SciPy, only the lower triangle of a covariance is read."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
-from scipy import stats
-from scipy.special import gammaln, psi, xlogy
+from scipy.special import betaln, gammaln, psi, xlogy
 
-from ..op import Array, Wrapper, no_rule
+from ..op import Array
 from ..shaping import same_extent
 from ..table import Definition, defines, on_values
-from .common import checked, double
+from .common import StandIn, checked, define_methods, double
+from .library import Absent, stats
 from .linalg_solving import mirrored, solve_triangular
 from .special_error import LOG_ROOT_TWO_PI
 from .special_gamma import multigammaln
@@ -34,14 +35,15 @@ def _half_log_det(factor: Array) -> Array:
     return np.sum(np.log(np.diagonal(factor, axis1=-2, axis2=-1)), axis=-1)
 
 
-class _Multivariate(Wrapper):
+class _Multivariate(StandIn):
     _name: str
     _attributes: tuple[str, ...]  # of SciPy's frozen object: the arguments that make this one
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(getattr(stats, self._name), name):
-            raise AttributeError(f"a frozen distribution has no attribute {name!r}")
-        raise no_rule(f"scipy.stats.{self._name}.{name}")
+    def _title(self) -> str:
+        return f"stats.{self._name}"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(getattr(stats, self._name), name)
 
     def _log_density(self, x: Array) -> Array:
         raise NotImplementedError
@@ -91,19 +93,24 @@ class Student(_Elliptical):
     _name, _attributes = "multivariate_t", ("loc", "shape", "df", "allow_singular")
 
     def __init__(self, loc: Array = None, shape: Array = 1, df: Array = 1, allow_singular: bool = False) -> None:
-        (self.loc, self.shape), self.df = self._locate(loc, shape, allow_singular), double(df)
+        self.loc, self.shape = self._locate(loc, shape, allow_singular)
+        df = double(1 if df is None else df)
+        self.df = checked(df, df <= 0, complaint="'df' must be greater than zero.")
 
     def _log_density(self, x: Array) -> Array:
-        power = (self.df + self.dim) / 2
-        constant = gammaln(power) - gammaln(self.df / 2) - self.dim / 2 * np.log(self.df * math.pi)
-        return constant - _half_log_det(self._factor) - power * np.log1p(self._squared_distance(x) / self.df)
+        is_normal, distance, half = np.isinf(self.df), self._squared_distance(x), self.dim / 2
+        df = np.where(is_normal, 1, self.df)
+        # The beta function keeps the digits that a difference of two gammaln would lose for a large df.
+        log = gammaln(half) - betaln(df / 2, half) - half * np.log(df / 2) - (df / 2 + half) * np.log1p(distance / df)
+        return np.where(is_normal, -0.5 * distance, log) - _half_log_det(self._factor) - self.dim * LOG_ROOT_TWO_PI
 
 
 class Dirichlet(_Multivariate):
     _name, _attributes = "dirichlet", ("alpha",)
 
     def __init__(self, alpha: Array) -> None:
-        alpha = double(alpha)
+        if (alpha := double(alpha)).ndim != 1:
+            raise ValueError("Parameter vector 'a' must be one dimensional.")
         self.alpha = checked(alpha, alpha <= 0, complaint="All parameters must be greater than 0")
         self._total = np.sum(alpha)
         self._log_beta = np.sum(gammaln(self.alpha)) - gammaln(self._total)
@@ -111,6 +118,8 @@ class Dirichlet(_Multivariate):
     def _log_density(self, x: Array) -> Array:
         if same_extent(x.shape[0] + 1, self.alpha.shape[0]):
             x = np.concatenate([x, 1 - np.sum(x, axis=0, keepdims=True)])
+        if x.shape[0] != self.alpha.shape[0]:
+            raise ValueError("Vector 'x' must have as many entries as parameter vector 'a', or one fewer.")
         is_off = (x < 0) | (np.abs(np.sum(x, axis=0) - 1) > 1e-9)
         x = checked(x, is_off, complaint="The input vector 'x' must lie within the normal simplex.")
         return np.sum(xlogy(self.alpha - 1, x.T), axis=-1) - self._log_beta
@@ -176,26 +185,29 @@ class InverseWishart(Wishart):
         return self._log_kernel(mirrored(self.scale, lower=True), x, x)
 
 
-def _define(kind: type[_Multivariate], example: Any, densities: str, summaries: str = "") -> None:
-    generator = type(getattr(stats, kind._name))
+def _define(kind: type[_Multivariate], example: tuple[Any, ...], densities: str, summaries: str = "") -> None:
+    """SciPy names the classes only in private, so an `example` of the parameters finds the frozen one."""
+    if isinstance(dist := getattr(stats, kind._name), Absent):
+        return
+    generator, frozen = type(dist), type(dist(*example))
     freeze = Definition(generator, kind)  # refuses the keywords that `kind` lacks; a seed matters only to rvs
     defines((generator, "__call__"))(lambda _, /, *args, seed=None, **kwargs: freeze(*args, **kwargs))
-    for name in densities.split():
-        _define_density(kind, generator, type(example), name)
-    for name in summaries.split():
-        method = getattr(kind, name)
-        defines((generator, name))(lambda _, /, *args, _method=method, **kwargs: _method(kind(*args, **kwargs)))
+
+    def density(name: str, _: Any, /, x: Array, *args: Any, **kwargs: Any) -> Array:
+        return getattr(freeze(*args, **kwargs), name)(x)
+
+    def summary(name: str, _: Any, /, *args: Any, **kwargs: Any) -> Array:
+        return getattr(freeze(*args, **kwargs), name)()
+
+    for names, body in ((densities, density), (summaries, summary)):
+        for name in names.split():
+            defines((generator, name))(functools.partial(body, name))
+    define_methods(frozen, lambda plain: kind(*[getattr(plain, a) for a in kind._attributes]), *densities.split())
 
 
-def _define_density(kind: type[_Multivariate], generator: type, frozen: type, name: str) -> None:
-    method = getattr(kind, name)
-    defines((generator, name))(lambda _, /, x, *args, **kwargs: method(kind(*args, **kwargs), x))
-    defines((frozen, name))(lambda plain, /, x: method(kind(*[getattr(plain, a) for a in kind._attributes]), x))
-
-
-_define(Normal, stats.multivariate_normal(), "logpdf pdf", "entropy")
-_define(Student, stats.multivariate_t(), "logpdf pdf")
-_define(Dirichlet, stats.dirichlet([1, 1]), "logpdf pdf", "mean var entropy")
-_define(Multinomial, stats.multinomial(1, [0.5, 0.5]), "logpmf pmf")
-_define(Wishart, stats.wishart(1, 1), "logpdf pdf")
-_define(InverseWishart, stats.invwishart(1, 1), "logpdf pdf")
+_define(Normal, (), "logpdf pdf", "entropy")
+_define(Student, (), "logpdf pdf")
+_define(Dirichlet, ([1, 1],), "logpdf pdf", "mean var entropy")
+_define(Multinomial, (1, [0.5, 0.5]), "logpmf pmf")
+_define(Wishart, (1, 1), "logpdf pdf")
+_define(InverseWishart, (1, 1), "logpdf pdf")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from ..op import Array, Rule
+from .library import special
 
 
 class Tails(NamedTuple):

@@ -6,38 +6,46 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from ..op import Array, Rule, Wrapper, no_rule, reach, top_trace
+from ..op import Array, Rule, no_rule, reach, top_trace
 from ..table import defines
-from .common import double, unsupported
+from .common import StandIn, checked, double, unsupported
+from .library import Absent, stats, stats_distributions
 from .stats_continuous import CONTINUOUS
 from .stats_discrete import DISCRETE
 from .stats_tails import Family
 
-# By exact type, because a subclass may have another density.
-_FAMILIES = {type(getattr(stats, name)): family for name, family in (CONTINUOUS | DISCRETE).items()}
+
+def _identity(dist: Any) -> tuple[Any, ...]:
+    """A subclass may have another density, and another instance other ends, as `vonmises_line` has."""
+    return type(dist), dist.a, dist.b
+
+
+_FAMILIES = {
+    _identity(dist): family
+    for name, family in (CONTINUOUS | DISCRETE).items()
+    if not isinstance(dist := getattr(stats, name), Absent)
+}
 _TAIL_LIMITS = {"cdf": (0.0, 1.0), "sf": (1.0, 0.0), "logcdf": (-np.inf, 0.0), "logsf": (0.0, -np.inf)}
 
 
 @functools.cache
 def _signature(shapes: str | None, is_discrete: bool) -> inspect.Signature:
-    defaults = dict.fromkeys((shapes or "").replace(",", " ").split(), inspect.Parameter.empty) | {
-        name: default for name, default in [("loc", 0), ("scale", 1)][: 1 if is_discrete else 2]
-    }
+    defaults: dict[str, Any] = dict.fromkeys((shapes or "").replace(",", " ").split(), inspect.Parameter.empty)
+    defaults |= {"loc": 0} if is_discrete else {"loc": 0, "scale": 1}
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     return inspect.Signature([inspect.Parameter(name, kind, default=default) for name, default in defaults.items()])
 
 
-class Frozen(Wrapper):
+class Frozen(StandIn):
     """A distribution with its parameters, some of which may be traced."""
 
     def __init__(self, dist: Any, /, *args: Any, **kwds: Any) -> None:
         self.dist, self.args, self.kwds = dist, args, kwds
         self._is_discrete = isinstance(dist, stats.rv_discrete)
-        if type(dist) not in _FAMILIES:
+        if _identity(dist) not in _FAMILIES:
             raise no_rule(f"scipy.stats.{dist.name}")
-        self._family: Family = _FAMILIES[type(dist)]
+        self._family: Family = _FAMILIES[_identity(dist)]
         bound = _signature(dist.shapes, self._is_discrete).bind(*args, **kwds)
         bound.apply_defaults()
         given = {name: double(value) for name, value in bound.arguments.items()}
@@ -45,10 +53,11 @@ class Frozen(Wrapper):
         self._shapes = tuple(given.values())
         self._ends = self._family.ends(*self._shapes)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self.dist, name):
-            raise AttributeError(f"a frozen distribution has no attribute {name!r}")
-        raise no_rule(f"scipy.stats.{self.dist.name}.{name}")
+    def _title(self) -> str:
+        return f"stats.{self.dist.name}"
+
+    def _has(self, name: str) -> bool:
+        return hasattr(self.dist, name)
 
     def _formula(self, name: str) -> Rule:
         formula: Rule | None = getattr(self._family, name, None) or getattr(self._family.tails, name, None)
@@ -142,7 +151,9 @@ class Frozen(Wrapper):
         return self.ppf(0.5)
 
     def interval(self, confidence: Array) -> tuple[Array, Array]:
-        return self.ppf((1 - double(confidence)) / 2), self.ppf((1 + double(confidence)) / 2)
+        level = double(confidence)
+        level = checked(level, (level < 0) | (level > 1), complaint="confidence must be between 0 and 1 inclusive")
+        return self.ppf((1 - level) / 2), self.ppf((1 + level) / 2)
 
     def support(self) -> tuple[Array, Array]:
         return self._placed(self._ends[0]), self._placed(self._ends[1])
@@ -185,7 +196,7 @@ def _define_method(name: str, point: str | None) -> None:
 
     if point is not None:
 
-        @defines((stats.distributions.rv_frozen, name))
+        @defines((stats_distributions.rv_frozen, name))
         def frozen(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
             return method(Frozen(plain.dist, *plain.args, **plain.kwds), *args, **kwargs)
 

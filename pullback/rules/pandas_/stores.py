@@ -1,0 +1,73 @@
+"""Storing traced values in a Series or a DataFrame."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..op import Tracer, operand, refuse, shape_of
+from ..table import defines
+from .column import Column, ColumnDtype
+from .labelled import LABELLED, for_pandas, labelled, promoted, replace_contents, tidied
+
+
+@defines((pd.DataFrame, "__setitem__"))
+def assign_columns(frame: Any, key: Any, value: Any) -> None:
+    if isinstance(key, slice | pd.DataFrame):
+        raise refuse("Differentiated values are stored through a slice or a table of masks.", "Use .loc or .where.")
+    if pd.api.types.is_hashable(key):
+        is_number = isinstance(value, Tracer) and not value.shape
+        frame[key] = tidied(for_pandas(np.broadcast_to(operand(value), len(frame)) if is_number else value))
+    elif np.asarray(key).dtype.kind == "b":
+        _assign_cells(frame, "loc", key, value)
+    elif isinstance(value, pd.DataFrame):  # unlike .loc, this pairs the columns by position
+        frame[key] = tidied(value)
+    else:
+        _assign_cells(frame, "loc", (slice(None), key), value)
+
+
+@defines((pd.Series, "__setitem__"))
+def assign_elements(series: Any, key: Any, value: Any) -> None:
+    _promote(series)
+    series[key] = for_pandas(value)
+
+
+def _promote(target: Any, position: int = 0) -> None:
+    """Make a Series, or one column of a DataFrame, able to take traced values."""
+    if target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
+        replace_contents(target, promoted(target))
+    elif target.ndim == 2 and not isinstance(target.dtypes.iloc[position], ColumnDtype):
+        target.isetitem(position, promoted(target.iloc[:, position]))
+
+
+def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
+    """A trial on a table of zeros shows where each number goes; the columns that get any become traced."""
+    places = pd.DataFrame(0.0, *target.axes) if target.ndim == 2 else pd.Series(0.0, target.index)
+    numbers = operand(value)
+    labels = np.arange(1.0, np.size(numbers) + 1).reshape(shape_of(numbers))[()]
+    getattr(places, via)[key] = labelled(labels, *value.axes) if isinstance(value, LABELLED) else labels
+    if places.shape != target.shape:
+        replace_contents(target, target.reindex(**dict(zip(("index", "columns"), places.axes))))
+    trial = places.to_numpy().reshape(len(places), -1)
+    is_written = trial != 0  # a label that the value lacks gives NaN, as a new cell does
+    codes, choices = np.nan_to_num(trial).astype(np.intp), np.concatenate([[np.nan], np.reshape(numbers, -1)])
+    for i in np.flatnonzero(is_written.any(axis=0)).tolist():
+        if codes[:, i].any():
+            _promote(target, i)
+        rows = np.flatnonzero(is_written[:, i])
+        cells = Column(choices[codes[rows, i]]) if codes[:, i].any() else np.nan
+        target.iloc[rows if target.ndim == 1 else (rows, i)] = cells
+
+
+def _assign_through(via: str, indexer: Any, key: Any, value: Any) -> None:
+    if not isinstance(target := getattr(indexer, "obj", None), LABELLED):  # an undocumented attribute
+        raise refuse(
+            f"With this version of pandas, differentiated values cannot be stored through .{via}.",
+            "Assign a whole column, made with .where() or .mask().",
+        )
+    _assign_cells(target, via, key, value)
+
+
+for _via in ("loc", "iloc", "at", "iat"):
+    defines((type(getattr(pd.Series(dtype=float), _via)), "__setitem__"))(functools.partial(_assign_through, _via))
