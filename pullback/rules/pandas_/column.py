@@ -41,6 +41,11 @@ class ColumnDtype(ExtensionDtype):  # type: ignore[misc]
     def construct_array_type(cls) -> Any:
         return Column
 
+    @classmethod
+    def construct_from_string(cls, string: str) -> ColumnDtype:
+        """pandas asks this when it compares a dtype with text."""
+        raise TypeError(f"Cannot construct a 'ColumnDtype' from {string!r}")
+
     def _get_common_dtype(self, dtypes: list[Any]) -> ColumnDtype | None:
         kinds = [getattr(dtype, "numpy_dtype", dtype) for dtype in dtypes]
         is_numeric = all(isinstance(kind, np.dtype) and kind.kind in "iufc" for kind in kinds)
