@@ -115,6 +115,16 @@ def object_changed_after_it_was_chosen(x):
 
 
 @listed_in(COMPILES)
+def object_changed_in_one_arm_and_replaced_in_the_other(x):
+    body = Body(x[0])
+    if x[0] > 0:
+        body.mass = x[5]
+    else:
+        body = Body(x[1])
+    return body.mass
+
+
+@listed_in(COMPILES)
 def list_changed_after_a_loop_took_it(x):
     current, other = [x[0]], [x[1]]
     for _ in range(6):

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 from random_programs import comparing
+from random_programs.objects import object_program
 from random_programs.shrinking import shrunk
 from random_programs.statements import random_program
 
@@ -49,9 +50,11 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--thorough-every", type=int, default=20)
+    parser.add_argument("--objects", action="store_true", help="programs on lists, dicts and instances")
     options, worker, total = parser.parse_args(), Worker(), Counter()
+    generate = object_program if options.objects else random_program
     for seed in range(options.first_seed, options.first_seed + options.count):
-        text, is_quick = random_program(random.Random(seed)), seed % options.thorough_every > 0
+        text, is_quick = generate(random.Random(seed)), seed % options.thorough_every > 0
         operators = (comparing.reverse,) if is_quick else (comparing.reverse, OTHER_OPERATORS[seed % 3])
         tally, failure = worker.check(text, operators, is_quick=is_quick)
         total += tally

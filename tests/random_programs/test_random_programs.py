@@ -7,14 +7,22 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from random_programs import comparing
+from random_programs.objects import object_programs
 from random_programs.statements import programs
 
 _, *SHRUNK = re.split(r"(?m)^# ", Path(__file__).with_name("shrunk_failures.txt").read_text())
 EVERY_OPERATOR = (comparing.reverse, comparing.forward, comparing.pulled_later, comparing.second_order)
 
 
-@pytest.mark.parametrize("operator", EVERY_OPERATOR)
-def test_engines_agree_on_random_programs(operator):
+@pytest.mark.parametrize(
+    "operator, texts",
+    [
+        *((operator, programs.filter(lambda text: 350 < len(text) < 900)) for operator in EVERY_OPERATOR),
+        (comparing.reverse, object_programs.filter(lambda text: "for " in text)),
+    ],
+    ids=[*(operator.__name__ for operator in EVERY_OPERATOR), "objects"],
+)
+def test_engines_agree_on_random_programs(operator, texts):
     endings = Counter()
 
     @settings(
@@ -24,7 +32,7 @@ def test_engines_agree_on_random_programs(operator):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs.filter(lambda text: 350 < len(text) < 900))
+    @given(texts)
     def check(text):
         endings.update(comparing.check(text, [operator]))
 

@@ -131,7 +131,8 @@ class _Merge:
         except CannotStage as error:
             failure = Unknown(error)
             return lambda: failure
-        b.freeze(self.context.heap, self.node)
+        for flat in (a, b):  # now, because they were read without what the arms wrote into them
+            flat.freeze(self.context.heap, self.node)
         readers = [
             self._leaf(key, kind, leaves, atoms)
             for kind, leaves, atoms in zip(kinds, zip(a.leaves, b.leaves), zip(a.atoms, b.atoms))
