@@ -111,6 +111,8 @@ def columns_stored_by_position(a):
     table = pd.DataFrame({"x": X, "y": X**2})
     table[["p", "q"]] = a * table
     table[["y", "x"]] = a * table[["x", "y"]]
+    table["flag"] = X > 1
+    table[["flag"]] = a
     return table.to_numpy()
 
 

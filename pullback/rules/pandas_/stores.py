@@ -38,7 +38,8 @@ def _promote(target: Any, position: int = 0) -> None:
     if target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
         replace_contents(target, promoted(target))
     elif target.ndim == 2 and not isinstance(target.dtypes.iloc[position], ColumnDtype):
-        target.isetitem(position, promoted(target.iloc[:, position]))
+        column = target.iloc[:, position]
+        target.isetitem(position, promoted(column.astype(float) if column.dtype.kind == "b" else column))
 
 
 def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
