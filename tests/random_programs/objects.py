@@ -1,4 +1,4 @@
-"""Random programs on Python's own objects: lists, dicts and instances that are aliased, chosen, changed and compared."""
+"""Random programs on lists, dicts and instances, which are aliased, chosen, changed and compared."""
 
 import itertools
 
