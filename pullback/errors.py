@@ -67,6 +67,8 @@ def bad_input(cause: str, remedy: str) -> PullbackError:
 
 def name_of(function: object) -> str:
     """What the user would call `function`."""
+    if type(function) is tuple:  # a method, as the table of rules has it
+        return f"{name_of(function[0])}.{function[1]}"
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or type(function).__name__
     module = getattr(function, "__module__", None) or ""
     if module.partition(".")[0] not in ("numpy", "scipy", "pandas", "math", "cmath", "json"):

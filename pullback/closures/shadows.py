@@ -48,6 +48,12 @@ def load(value: Any) -> Any:
         return root if value is root._window else root._view(value, None)
     if type(value) in (float, np.float64, np.float32) and value != value:
         check_unmarked(value)
+    elif hasattr(type(value), "__pandas_priority__") and hasattr(value, "_mgr"):  # its sums would skip the marker
+        if any(type(b.values) is np.ndarray and id(owner_of(b.values)) in SHADOWS for b in value._mgr.blocks):
+            raise refuse(
+                "This table shares memory with an array in which differentiated values have been stored.",
+                "Make the table after the stores, or with copy=True.",
+            )
     return value
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import user_frame
 from ..rules.arithmetic import positive
 from ..rules.arrays import is_array
+from ..rules.crossing import Line, entries_stored
 from ..rules.indexing import holding, is_basic, surviving_writes
 from ..rules.op import Array, Op, Tracer, current_trace, refuse
 from ..rules.ufuncs import store as store_anywhere
@@ -57,7 +58,19 @@ def store(tape: Tape, target: Array, index: Any, value: Array, accumulate: bool)
         root = target._root()
     if root._constant:
         root._constant, root._value, root._shared = False, plain(root).copy("K"), False
+    if type(value) is TracedArray and value._root() is root and not accumulate and is_basic(index):
+        value = _as_numpy_reads(target._layout()[index], value)
     _write(root, index if target is root else target._in_root(index), value, accumulate)
+
+
+def _as_numpy_reads(written: Plain, value: TracedArray) -> Array:
+    """`value`, a view of the same array, as a store into the elements `written` finds it."""
+    read = value._layout()
+    if written.ndim != 1 or not 1 < written.size == read.size or written.strides[0] in (read.strides[-1], 0):
+        return value
+    lines = (Line(a.__array_interface__["data"][0] // a.itemsize, a.strides[-1] // a.itemsize) for a in (written, read))
+    order = entries_stored(next(lines), next(lines), written.size) if written.dtype == read.dtype else None
+    return value if order is None else value[..., order]
 
 
 def _write(root: TracedArray, index: Any, value: Array, accumulate: bool) -> None:

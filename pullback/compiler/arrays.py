@@ -14,7 +14,8 @@ from ..rules.op import Array, Op, operand
 from ..rules.ufuncs import store
 from . import peepholes
 from .builder import value_of
-from .integers import affine_of, at_most, constant_of, difference, equal, greatest, least
+from .crossing import as_numpy_reads
+from .integers import affine_of, at_most, constant_of, difference, equal, greatest, least, same_shape
 from .ir import INT, WHOLE, Atom, CannotStage, Index, Span, Type, Var, has_arrays, type_of
 from .layouts import is_copied_by_reshape, layout_after
 from .staged import StagedArray
@@ -170,10 +171,13 @@ class Arrays:
         view._layout = layout_after(op, [(atom, array._layout)], params)
         if op is shaping.reshape:
             self.reshaped.append(array._root())
-            if array._layout is not None and is_copied_by_reshape(array._layout, result):
-                self.reshaped.append(copy := StagedArray(result, self.trace))
-                is_certain = static_size(type_of(atom).shape) is not None
-                return copy if is_certain else self.entangled(copy, [array._root()], None)
+            if array._layout is not None:
+                old, new = ([n for n in type_of(x).shape if not equal(n, 1)] for x in (atom, result))
+                is_certain = Var not in map(type, old + new)  # stand-ins for run-time extents would only guess
+                is_view = len(old) < 2 or same_shape(tuple(old), tuple(new))
+                if not is_view and (not is_certain or is_copied_by_reshape(array._layout, result)):
+                    self.reshaped.append(copy := StagedArray(result, self.trace))
+                    return copy if is_certain else self.entangled(copy, [array._root()], None)
         return view
 
     def _require_same_size(self, old: tuple[Atom, ...], new: tuple[Atom, ...]) -> None:
@@ -289,7 +293,7 @@ class Arrays:
         if type(target) is not StagedArray:
             raise CannotStage("A run-time value is stored into something that the compiler does not track.")
         index = self.normal_index(target._extents, given)
-        atom = self.trace.atom(value)
+        atom = self.trace.atom(value if accumulate else as_numpy_reads(target, index, value))
         if type_of(atom).dtype.kind == "c" and target.dtype.kind != "c":
             raise CannotStage("A complex value is stored into a real array.")
         shape = type_of(atom).shape

@@ -289,7 +289,8 @@ class Printer(Namer):
         is_plain = self.style.is_standalone and self.is_all_double and cell.dtype == float
         if (index or is_adjoint or is_plain or instr.op is ir.ADD) and isinstance(value, np.generic):
             text = self.atom(value.item())
-        target = f"{name}[{self.speller.index(cell.shape, index)}]" if index else name
+        is_ordered = instr.op is ir.STORE and bool(ir.type_of(value).shape)
+        target = f"{name}[{self.speller.index(cell.shape, index, is_ordered)}]" if index else name
         if instr.op is ir.ADD and ir.has_arrays(index):
             places = self.speller.index(cell.shape, index)
             self.line(f"np.add.at({name}, {f'np.s_[{places}]' if set(places) & set(':,') else places}, {text.code})")

@@ -59,6 +59,12 @@ def _unit_axes(before: tuple[Atom, ...], after: tuple[Atom, ...]) -> str | None:
     return ", ".join(items) if before else None
 
 
+def _has_any_layout(item: Any) -> bool:
+    if type(item) is not Var or not item.shape or item.instr is not None and item.instr.op is ir.NONZERO:
+        return False
+    return item.const is None or not item.const.flags.c_contiguous
+
+
 class Speller:
     """Writes operations, and collects the imports, helpers and objects that the text needs."""
 
@@ -152,9 +158,12 @@ class Speller:
             return repr(value)
         return self.function(value) if callable(value) else self.name_for(value, "constant")
 
-    def index(self, shape: tuple[Atom, ...], index: Index) -> str:
+    def index(self, shape: tuple[Atom, ...], index: Index, in_c_order: bool = False) -> str:
+        """A store asks for C order: NumPy follows the layout, and the pullback credits the last write in C order."""
         extents = iter(shape)
         items = ["None" if item is None else self._item(item, next(extents)) for item in index]
+        if in_c_order:
+            items = [f"np.ascontiguousarray({text})" if _has_any_layout(x) else text for x, text in zip(index, items)]
         while len(items) > 1 and items[-1] == ":":
             items.pop()
         return ", ".join(items)

@@ -21,7 +21,7 @@ from .calls import Call, Hole, RandomGenerator, mapped
 from .examples import Examples
 from .integers import is_integer
 from .ir import Atom, CannotStage, Type, Var, type_of
-from .layouts import layout_after
+from .layouts import layout_after, layout_of
 from .mixed_types import MixedTypes
 from .staged import Staged, StagedArray, StagedScalar
 
@@ -204,7 +204,11 @@ class Staging(Trace):
         return with_leaves(structure, call.example, iter(results if isinstance(results, tuple) else [results]))
 
     def hold(self, array: Array) -> Array:
-        return array if type(array) is StagedArray else StagedArray(self.atom(array, strong=True), self)
+        if type(array) is StagedArray:
+            return array
+        held = StagedArray(self.atom(array, strong=True), self)
+        held._layout = layout_of(array) if type(array) is np.ndarray and array.flags.f_contiguous else None
+        return held
 
     def store(self, target: Array, index: Any, value: Array, accumulate: bool) -> None:
         self.arrays.store(target, index, value, accumulate)

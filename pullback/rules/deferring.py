@@ -11,8 +11,8 @@ _DISPATCHING_FUNCTION: Any = type(np.sum)
 
 
 def _is_unknown(kind: type) -> bool:
-    """pandas has rules of its own."""
-    return kind not in PLAIN and not issubclass(kind, Tracer) and not kind.__module__.startswith("pandas")
+    """pandas has rules of its own, and a Dask array means what the array that it computes does."""
+    return kind not in PLAIN and not issubclass(kind, Tracer) and not kind.__module__.startswith(("pandas", "dask."))
 
 
 def overrides(kind: type, protocol: str) -> bool:

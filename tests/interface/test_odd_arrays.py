@@ -74,3 +74,21 @@ def test_the_error_names_an_odd_array_on_the_left(left):
 def test_least_exponent_of_a_narrow_integer(on_engine):
     powers = np.array([-128, 2, 0], np.int8)
     assert_allclose(pb.gradient(on_engine(lambda x: np.sum(x**powers)), X), powers * X ** (powers - 1.0))
+
+
+def test_a_dask_array_counts_as_the_array_that_it_computes():
+    data = pytest.importorskip("dask.array").from_array(X)
+    assert_allclose(pb.gradient(lambda x: np.sum(np.where(x > 0.5, x * data, data)), X), [0, *X[1:]])
+
+
+@pytest.mark.parametrize("kind", ["Series", "DataFrame"])
+def test_a_table_on_the_memory_of_a_shadowed_array_is_refused(kind):
+    buffer = np.arange(3.0)
+    table = getattr(pytest.importorskip("pandas"), kind)(buffer, copy=False)
+
+    def total(x):
+        buffer[0] = x
+        return np.sum(table.sum())
+
+    with pytest.raises(pb.NotDifferentiableError, match="shares memory"):
+        pb.gradient(total, 5.0)

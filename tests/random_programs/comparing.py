@@ -1,6 +1,5 @@
 """Running a program in plain Python and on each engine, and comparing all that comes of it."""
 
-import ast
 import contextlib
 import itertools
 import linecache
@@ -178,18 +177,6 @@ class Comparison:
         if len(expected.slopes):
             self.require_close(f"{name}: derivative", found.slopes, expected.slopes, call, operator)
 
-    def numpy_reads_what_it_overwrote(self):
-        """NumPy does not buffer `w[1, :] = w[:, 2]`, a store between crossing lines. Every engine does."""
-        if "Pair" in self.text:  # a program on objects, where a copy is another thing
-            return False
-        tree = ast.parse(self.text)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
-                node.value = ast.Call(ast.parse("copy.copy", mode="eval").body, [node.value], [])
-        with loaded(f"import copy\n{ast.unparse(tree)}") as buffered:
-            pairs = [[outcome(plain, m["f"], m, call) for m in (self.module, buffered)] for call in (0, 1)]
-        return any(distance([a.value, *a.effects], [b.value, *b.effects]) > 0 for a, b in pairs)
-
     def check_closures(self):
         """Against plain Python, itself in forward mode, and finite differences. False if there is no derivative."""
         expected, pulled, pushed = (
@@ -260,8 +247,6 @@ def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES, is_quick
     """Raises a Disagreement, or counts how each call on a compiled engine ended."""
     with loaded(text) as module, as_if_large(module["LENGTHS"][0][1] % 3 == 0):
         comparison = Comparison(text, module)
-        if comparison.numpy_reads_what_it_overwrote():
-            return Counter(["NumPy's own store is not that of a copy"])
         if not comparison.check_closures():
             return Counter(["too chaotic to differentiate"])
         for operator in operators:

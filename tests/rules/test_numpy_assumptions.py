@@ -226,7 +226,7 @@ def test_operands_are_read_before_the_output_is_written(change, on_engine):
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, lambda a: a[::-1].copy()[::-1]])
-def test_the_write_that_stays_is_the_one_with_the_derivative(layout):
+def test_the_write_that_stays_is_the_one_with_the_derivative(layout, on_engine):
     """NumPy does not say which of several writes to an element stays, and it depends on the layouts."""
 
     def f(x, index):
@@ -235,7 +235,7 @@ def test_the_write_that_stays_is_the_one_with_the_derivative(layout):
         return np.sum(a)
 
     x, index = layout(np.array([[1.0, 2, 4], [8, 16, 32]])), layout(np.array([[0, 1, 2], [1, 2, 0]]))
-    value, slopes = pb.value_with_gradient(f, x, index, wrt=0)
+    value, slopes = pb.value_with_gradient(on_engine(f), x, index, wrt=0)
     assert value == np.sum(slopes * x)
 
 
