@@ -1,15 +1,13 @@
 """The calls of NumPy's functions that the sample rows make, to be made again with other types and layouts."""
 
 import copy
-import sys
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
 
 import numpy as np
-from sample_calls import all_rows
+from sample_calls import all_rows, run_watched
 
-import pullback as pb
 from pullback.closures.traced import plain
 from pullback.errors import PACKAGE_FOLDER, name_of
 from pullback.rules.table import Definition
@@ -78,13 +76,7 @@ def recorded_calls():
             if operands:
                 calls.setdefault((function, form), Call(name_of(function)[6:], function, args, kwargs, operands))
 
-    rows, previous = [row for row in all_rows() if not row.name.startswith(OTHER_FAMILIES)], sys.getprofile()
-    sys.setprofile(note)
-    try:
-        for row in rows:
-            pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
-    finally:
-        sys.setprofile(previous)
+    run_watched([row for row in all_rows() if not row.name.startswith(OTHER_FAMILIES)], note)
     return [*calls.values()]
 
 

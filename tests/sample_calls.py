@@ -1,6 +1,8 @@
 """The table of sample calls. Each `rules/rows_*.py` holds a list `ROWS`; `rules/test_rows.py` checks every row."""
 
+import copy
 import importlib.util
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from optional import is_absent
+
+import pullback as pb
 
 _rng = np.random.default_rng(0)
 
@@ -71,3 +75,14 @@ def all_rows():
         else:
             rows += module.ROWS
     return rows
+
+
+def run_watched(rows, profile):
+    """Differentiate each row on closures, under a profile function."""
+    previous = sys.getprofile()
+    sys.setprofile(profile)
+    try:
+        for row in rows:
+            pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
+    finally:
+        sys.setprofile(previous)

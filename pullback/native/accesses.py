@@ -6,8 +6,8 @@ from collections import ChainMap
 from typing import Any, NamedTuple
 
 from . import elements
-from .code import BIT, BYTE, I32, I64, Code, Int, Value, constant, vector
 from .graphs import Guard, Node, Place
+from .llvm.code import BIT, BYTE, I32, I64, Code, Int, Value, constant, vector
 from .nests import Nest
 
 

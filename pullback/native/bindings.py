@@ -10,8 +10,8 @@ from ..compiler.typing_ import static_size
 from ..errors import Site
 from ..rules import shaping
 from . import elements, python_numbers
-from .code import BIT, BYTE, I64, Code, DType, Int, Value, constant
 from .fusion import TINY, keeps_axes
+from .llvm.code import BIT, BYTE, I64, Code, DType, Int, Value, constant
 from .memory import Memory, Workspace, bytes_of, dense
 from .steps import RESERVE
 

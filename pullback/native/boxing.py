@@ -11,7 +11,7 @@ from ..compiler.builder import value_of
 from ..compiler.ir import Block, Instr, Program, Type, Var, type_of
 from ..rules.op import Op
 from ..rules.ufuncs import store
-from .code import is_supported
+from .llvm.code import is_supported
 
 _BOX = Type((), ir.OBJECT)
 

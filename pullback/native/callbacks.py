@@ -11,7 +11,7 @@ from ..compiler.ir import Fault, Instr, Var
 from ..compiler.staging import ASSUMED
 from ..rules.op import dtype_of, shape_of
 from ..rules.products import matmul
-from . import interpreter
+from .llvm import interpreter
 from .memory import aligned_empty
 
 MAX_VIEWS = 64

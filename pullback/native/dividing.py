@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..compiler.integers import greatest
 from ..compiler.ir import Atom
-from .code import Code, Int
+from .llvm.code import Code, Int
 from .nests import Nest, Segment, guess
 
 # In the units of `Nest.cost`, of which a core does about ten million in a millisecond.

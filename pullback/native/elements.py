@@ -11,7 +11,7 @@ import numpy as np
 from ..compiler.ir import Instr, Var, base_op, type_of
 from ..rules import shaping
 from . import maths
-from .code import BIT, F64, I64, Code, DType, Value, constant, is_supported
+from .llvm.code import BIT, F64, I64, Code, DType, Value, constant, is_supported
 
 ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}

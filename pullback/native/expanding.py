@@ -22,7 +22,7 @@ from ..rules.indexing import getitem
 from ..rules.op import Array, Op
 from ..rules.products import matmul
 from . import elements, factoring, formulas, matrices
-from .code import F32, F64, is_supported
+from .llvm.code import F32, F64, is_supported
 from .memory import padded_length
 from .nests import LONG_PRODUCT, guess
 from .steps import EXPORT, PAD, RESERVE

@@ -19,7 +19,7 @@ from ..compiler.typing_ import REDUCTIONS, Typer, static_size
 from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
-from .code import is_supported
+from .llvm.code import is_supported
 from .steps import PAD, RESERVE
 
 TINY = 16  # an array of no more elements lives in registers

@@ -14,8 +14,8 @@ from ..rules import shaping
 from ..rules.indexing import getitem
 from . import elements
 from .bindings import Bindings
-from .code import I64, Code, DType, Int, Value, constant
 from .fusion import keeps_axes
+from .llvm.code import I64, Code, DType, Int, Value, constant
 from .memory import Memory, dense
 from .steps import PAD
 

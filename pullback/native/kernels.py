@@ -8,9 +8,9 @@ from typing import Any
 
 from . import elements
 from .accesses import Accesses, Piece, Point
-from .code import BIT, I32, WORK_BETWEEN_POLLS, Code, Int, Value, constant, llvm_type
 from .dividing import Division
 from .graphs import Node, checked_position
+from .llvm.code import BIT, I32, WORK_BETWEEN_POLLS, Code, Int, Value, constant, llvm_type
 from .nests import Nest, Segment, Statement
 
 

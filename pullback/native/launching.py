@@ -17,10 +17,10 @@ from ..compiler.typing_ import REDUCTIONS, static_size
 from ..rules import reductions
 from . import elements
 from .bindings import Bindings
-from .code import BIT, I64, Code, Value
 from .dividing import Division, divided
 from .graphs import Coordinate, Graph, Node
 from .kernels import Kernel
+from .llvm.code import BIT, I64, Code, Value
 from .memory import MOST_BYTES, Memory, bytes_of
 from .nests import Nest, Statement
 from .threads import SHARE

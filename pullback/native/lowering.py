@@ -12,10 +12,10 @@ from ..compiler.typing_ import static_size
 from ..rules import shaping
 from . import elements, python_numbers
 from .callbacks import Callback
-from .code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
 from .fusion import Plan, is_expression, is_reduction, space_of
 from .graphs import Graph
 from .launching import Launching
+from .llvm.code import BIT, I64, PYTHON_RAISED, WORK_BETWEEN_POLLS, Code, Int, Value, constant
 from .memory import Memory, Workspace, bytes_of, dense
 from .python_numbers import LARGEST, OUTSIDE_DOMAIN
 from .steps import RESERVE

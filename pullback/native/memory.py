@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import BIT, Code, DType, Int, element_type
+from .llvm.code import BIT, Code, DType, Int, element_type
 
 NO_MEMORY = "there is not enough memory"
 KEPT_BYTES = 1 << 28  # a slot that grew beyond this is freed after the call

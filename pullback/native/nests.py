@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import elements
-from .code import F32, Code, Int, Value
 from .graphs import Node, Place
+from .llvm.code import F32, Code, Int, Value
 
 UNROLLED_WORK = 600  # a nest over tiny arrays that has no more operations in all has no loops
 GUESSED_EXTENT = 250

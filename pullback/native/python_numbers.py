@@ -8,7 +8,7 @@ import numpy as np
 from ..compiler.ir import Atom, Instr, Var
 from ..errors import Site
 from . import elements
-from .code import BIT, F64, I64, Code, DType, Value
+from .llvm.code import BIT, F64, I64, Code, DType, Value
 
 OUTSIDE_DOMAIN = "Python's arithmetic raises, overflows or turns complex"
 LARGEST = 2**63 - 1

@@ -15,13 +15,14 @@ from ..compiler.peepholes import made_by
 from ..compiler.typing_ import static_size
 from ..errors import Site
 from ..rules.shaping import permute
-from . import machine, threads
+from . import threads
 from .boxing import boxed, is_foreign, touches_foreign
 from .callbacks import State
-from .code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
 from .elements import converted
 from .expanding import expanded
-from .interpreter import DATA, DENSE, FLAGS
+from .llvm import machine
+from .llvm.code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
+from .llvm.interpreter import DATA, DENSE, FLAGS
 from .lowering import Lowering
 from .memory import NO_MEMORY, Workspace, aligned_empty, dense
 from .pacing import Paced

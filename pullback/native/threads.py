@@ -14,8 +14,8 @@ import threading
 
 import llvmlite.binding as llvm
 
-from . import machine
-from .interpreter import POLLING
+from .llvm import machine
+from .llvm.interpreter import POLLING
 
 SHARE = "pullback_share"  # i32 (task, frame, parts): nonzero if Python raised an exception meanwhile
 LIMIT_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")

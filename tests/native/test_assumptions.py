@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pullback as pb
-from pullback.native import interpreter, machine
+from pullback.native.llvm import interpreter, machine
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pullback as pb
 from pullback.compiler.ir import Fault
 from pullback.native import elements
-from pullback.native.code import is_supported
+from pullback.native.llvm.code import is_supported
 from pullback.rules.table import UFUNC_OPS
 
 DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64".split()

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import pullback as pb
-from pullback.native import machine, maths
+from pullback.native import maths
+from pullback.native.llvm import machine
 from pullback.rules.scipy_ import special_gamma
 
 rng = np.random.default_rng(0)

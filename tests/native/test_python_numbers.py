@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pullback as pb
-from pullback.native import machine
+from pullback.native.llvm import machine
 
 BYTES = np.array([1, 2], np.uint8)
 

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pullback as pb
-from pullback.native import machine, threads
+from pullback.native import threads
+from pullback.native.llvm import machine
 
 
 def varied(x, places):

@@ -26,16 +26,25 @@ def imported_by(node, package):
             yield from imported_by(child, package)
 
 
+def package_of(name):
+    """The innermost package that holds a name. A module at the top counts as one."""
+    parts = name.split(".")[1:]
+    if not parts or parts[0] in pb.__all__:
+        return "__init__"
+    return ".".join(parts[:2]) if len(parts) > 1 and PACKAGE.joinpath(*parts[:2], "__init__.py").exists() else parts[0]
+
+
 def test_the_packages_have_no_cycle():
     needs = defaultdict(set)
     for file in PACKAGE.rglob("*.py"):
-        parts = file.relative_to(PACKAGE).with_suffix("").parts
-        for name in imported_by(ast.parse(file.read_text(encoding="utf-8")), ".".join(["pullback", *parts[:-1]])):
-            library, part = [*name.split("."), "__init__"][:2]
-            if library == "pullback" and part != parts[0]:
-                needs[parts[0]].add("__init__" if part in pb.__all__ else part)
+        parts = ["pullback", *file.relative_to(PACKAGE).with_suffix("").parts]
+        importer = package_of(".".join(parts))
+        for name in imported_by(ast.parse(file.read_text(encoding="utf-8")), ".".join(parts[:-1])):
+            if name.partition(".")[0] == "pullback" and package_of(name) != importer:
+                needs[importer].add(package_of(name))
     order = [*graphlib.TopologicalSorter(needs).static_order()]  # raises CycleError, which shows the cycle
-    assert order.index("rules") < order.index("compiler") < order.index("native")
+    layers = ["rules", "compiler", "compiler.frontend", "compiler.calling", "native", "operators"]
+    assert sorted(layers, key=order.index) == layers
 
 
 def test_a_first_gradient_loads_neither_the_compiler_nor_an_extra(run_python):

@@ -1,7 +1,6 @@
 """Every rule is reached by a sample call, and every NumPy function has a rule or a stated reason."""
 
 import ast
-import copy
 import runpy
 import subprocess
 import sys
@@ -9,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sample_calls import all_rows
+from sample_calls import all_rows, run_watched
 
-import pullback as pb
 from pullback.closures import shortcuts
 from pullback.closures.tape import Tape
 from pullback.rules import surface, table
@@ -43,13 +41,7 @@ def reached():
             op = frame.f_locals["op"]
             seen.update({(op.spells or op).evaluate, op.evaluate})
 
-    rows, previous = all_rows(), sys.getprofile()
-    sys.setprofile(note)
-    try:
-        for row in rows:
-            pb.value_with_pullback(pb.differentiable(row.function, engine="closures"), *copy.deepcopy(row.args))
-    finally:
-        sys.setprofile(previous)
+    run_watched(all_rows(), note)
     return seen
 
 

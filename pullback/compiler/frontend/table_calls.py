@@ -80,7 +80,7 @@ def _is_pure(function: Any) -> bool:
 
 
 def _has_nullable_gaps(value: Any) -> bool:
-    """A staged column has only NaN for pd.NA, and the two compare differently."""
+    """Compiled code has no place for pd.NA, which compares otherwise than NaN."""
     real = value._real if type(value) is Table else None
     columns = [real] if isinstance(real, pd.Series) else []
     columns += [column for _, column in real.items()] if isinstance(real, pd.DataFrame) else []

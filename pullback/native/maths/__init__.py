@@ -7,7 +7,7 @@ the same.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..code import F64, Code, Value
+from ..llvm.code import F64, Code, Value
 from . import circular, exponential, gamma, logarithmic, normal
 from .real import Real, by_lane, called
 

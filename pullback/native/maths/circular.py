@@ -2,7 +2,7 @@
 
 import math
 
-from ..code import F64, Value
+from ..llvm.code import F64, Value
 from .coefficients import ARCTAN, COS, HALF_PI, SIN
 from .real import Mask, Real
 

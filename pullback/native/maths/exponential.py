@@ -2,7 +2,7 @@
 
 import math
 
-from ..code import Value
+from ..llvm.code import Value
 from .coefficients import EXP, LN2, TANH
 from .real import Real
 

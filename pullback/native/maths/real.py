@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..code import F64, WIDE, Code, DType, Value, constant
+from ..llvm.code import F64, WIDE, Code, DType, Value, constant
 
 LONGEST_CHAIN = 6  # of dependent multiply-adds in a polynomial
 

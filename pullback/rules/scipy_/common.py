@@ -50,11 +50,6 @@ def option(name: str, value: Any, meanings: Mapping[Any, Any]) -> Any:
     return meanings[value]
 
 
-def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """The index that applies `index` to one axis, which must not be negative."""
-    return (*[slice(None)] * axis, index)
-
-
 def unless(x: Array, is_wrong: Array, complaint: str) -> Array:
     if np.any(is_wrong):
         raise ValueError(complaint)

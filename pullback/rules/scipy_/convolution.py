@@ -8,8 +8,8 @@ import scipy  # its subpackages load when they are first used
 
 from ..indexing import getitem
 from ..op import Array, Op
+from ..shaping import along
 from ..table import bilinear
-from .common import along
 
 
 def convolve_arrays(a: Array, b: Array, mode: str, method: str) -> Array:

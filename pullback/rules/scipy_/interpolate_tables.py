@@ -7,9 +7,9 @@ import numpy as np
 from ..arrays import array
 from ..indexing import getitem
 from ..op import Array
-from ..shaping import cast, same_extent
+from ..shaping import along, cast, same_extent
 from ..table import defines
-from .common import along, checked, define_methods, double, inexact, unsupported, weighted_corners
+from .common import checked, define_methods, double, inexact, unsupported, weighted_corners
 from .interpolate_curves import Interpolant, Spline, cell_of, column, placed
 from .interpolate_splines import interpolating_spline
 from .library import interpolate

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from ..compiler.ir import CannotStage
+from ...compiler.ir import CannotStage
 from . import interpreter
 
 _PASSES = ("always_inliner", "sroa", "simplify_cfg", "loop_rotate", "aggressive_dce", "global_dead_code_eliminate")
