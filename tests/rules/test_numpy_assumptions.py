@@ -49,7 +49,9 @@ def differences_of_signature(function, body):
 
 def test_definitions_have_numpys_names_order_and_defaults():
     table.load_families()
-    functions = [f for f in table.DEFINITIONS if name_of(f).startswith("numpy.") and not isinstance(f, np.ufunc | type)]
+    functions = [
+        f for f in table.DEFINITIONS if name_of(f).startswith("numpy.") and not isinstance(f, np.ufunc | type | tuple)
+    ]
     found = {name_of(f): [*differences_of_signature(f, table.DEFINITIONS[f].body)] for f in functions}
     assert len(found) > 400
     assert {name: differences for name, differences in found.items() if differences} == {}
