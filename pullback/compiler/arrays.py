@@ -213,8 +213,10 @@ class Arrays:
 
     def freeze(self, value: Any, reason: str, region: Any = None) -> Any:
         if type(value) is StagedArray and value._root()._frozen is None:
-            value._root()._frozen = CannotStage(reason, region)
-            self._surprise(value._root())
+            for root in (value._root(), *value._root()._twins):
+                if root._frozen is None:
+                    root._frozen = CannotStage(reason, region)
+                    self._surprise(root)
         return value
 
     def write(self, array: StagedArray, index: Index, value: Atom, accumulate: bool = False) -> None:

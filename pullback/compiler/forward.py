@@ -21,6 +21,13 @@ def is_known_zero(atom: Atom) -> bool:
     return known is not None and not np.any(known)
 
 
+def outer_cells_read_in_regions(block: Block) -> list[Var]:
+    """Those that the loops and branches of `block` read, and that were made before it."""
+    inside = {out for instr in ir.walk(block) for out in instr.outs}
+    nested = ir.walk([instr for instr in block if instr.blocks])
+    return [*dict.fromkeys(x.args[0] for x in nested if x.op is ir.LOAD and x.args[0] not in inside)]
+
+
 class Forward(Replay):
     """A tangent is None where it is known to be zero. There is no tape beyond those that the block had."""
 
@@ -32,14 +39,18 @@ class Forward(Replay):
         self.active: list[set[Any]] = []
         self.tapes: dict[Var, Var] = {}
 
-    def run(self, directions: Sequence[Sequence[Atom | None]]) -> list[list[Atom | None]]:
+    def run(self, directions: Sequence[Sequence[Atom | None]], outer: dict[Var, Atom]) -> list[list[Atom | None]]:
+        """`outer` has what some outer cells held when the block ran. They may have been written since."""
         inside = {out for instr in ir.walk(self.forward) for out in instr.outs}
         if any(not ir.written_cells(instr) <= inside for instr in self.forward):
             raise CannotStage("An inner differentiation stores into an array that belongs to an outer one.")
         for direction in directions:
             self.tangents.append({var: t for var, t in zip(self.sources, direction) if t is not None})
             self.active.append(active_in(self.forward, self.tangents[-1], ir.vars_in(tuple(self.results))))
-        self.block(self.forward)
+        for cell, contents in outer.items():
+            self.values[cell] = self.builder.cell(ir.type_of(cell), cell.name)
+            self.builder.store(self.values[cell], contents)
+        self.block([instr for instr in self.forward if instr.op is not ir.LOAD or instr.args[0] in inside])
         return [
             [tangents.get(result) if type(result) is Var else None for result in self.results]
             for tangents in self.tangents

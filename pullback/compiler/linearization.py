@@ -13,7 +13,7 @@ from ..values.tangents import as_real, joined, parted, real_size, result_structu
 from ..values.trees import leaves_of, with_leaves
 from . import ir
 from .calls import mapped
-from .forward import Forward, is_known_zero
+from .forward import Forward, is_known_zero, outer_cells_read_in_regions
 from .ir import Atom, Var, type_of
 from .lanes import LaneForward, suits_lanes
 from .reverse import Reverse
@@ -51,6 +51,7 @@ class StagedLinearization(PullsAll):
         self.outputs = [*map(as_real, map(self._like, self.results, leaves))]
         self.value = with_leaves(self.structure, value, map(self._like, self.results, leaves))
         self.block = [instr for instr in self.home if instr not in earlier]
+        self.outer = {cell: builder.load(cell) for cell in outer_cells_read_in_regions(self.block)}
         for twin, leaf in arrays:
             if (twin._writes or twin._spoiled) and type(leaf) is StagedArray:
                 leaf._root()._spoiled = None
@@ -95,7 +96,7 @@ class StagedLinearization(PullsAll):
     def _push_together(self, directions: Sequence[Sequence[Array | None]]) -> list[list[Array]]:
         sweep = Forward(self.trace, self.block, self.sources, self.results)
         with self.trace.builder.keeping_faults(0):
-            found = sweep.run([self._atoms(direction, self.inputs) for direction in directions])
+            found = sweep.run([self._atoms(direction, self.inputs) for direction in directions], self.outer)
         return [self._finished(tangents, self.outputs) for tangents in found]
 
     def _push_in_lanes(self, seed: Array, count: int) -> Array:
@@ -103,7 +104,7 @@ class StagedLinearization(PullsAll):
         parts = [np.reshape(seed[start:stop], (*np.shape(x), count)) for x, (start, stop) in zip(self.inputs, ends)]
         with trace.builder.keeping_faults(0):
             (found,) = LaneForward(trace, self.block, self.sources, self.results, count).run(
-                [self._atoms(parts, self.inputs)]
+                [self._atoms(parts, self.inputs)], self.outer
             )
         trace.examples.forget()
         rows = [

@@ -53,6 +53,9 @@ class MixedTypes:
         values = [*map(trace.wrap, args)]
         if base_op(op) in _DIVISIONS and not type_of(result).weak and any(a.weak and b.weak for a, b in cases):
             trace.builder.check(trace.atom(values[1] != 0), "a number that may be Python's own is divided by zero")
+        if base_op(op) is np.add and len({t.dtype == bool for t in (*types, type_of(result))}) > 1:
+            either = trace.atom((values[0] == 0) | (values[1] == 0))  # True + True is 2 in Python, and True in NumPy
+            trace.builder.check(either, "booleans whose types depend on the path taken are added")
         limits = [np.iinfo(t.dtype) for t in (*types, type_of(result)) if t.dtype.kind in "iu" and not t.weak]
         may_overflow = _GROWING if any(limit.bits < 64 or not limit.min for limit in limits) else _GROWING[2:]
         if limits and len(types) > 1 and base_op(op) in may_overflow:

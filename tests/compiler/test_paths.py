@@ -4,6 +4,8 @@ Each function is linear or bilinear in `x` on its path, so a plain call and a ce
 """
 
 import collections
+import contextlib
+import copy
 import dataclasses
 import types
 
@@ -235,6 +237,118 @@ def list_of_arrays_that_stays_empty(x):
 SETTINGS, WEIGHTS = types.SimpleNamespace(gain=1.0, last=0.0), np.ones(1)
 
 
+@listed_in(COMPILES)
+def first_state_of_a_trajectory_is_updated_in_place(x):
+    state = x * 1
+    states = [state]
+    for _ in range(12):
+        state *= 0.5
+        states.append(state.copy())
+    return np.sum(np.array(states))
+
+
+@listed_in(COMPILES)
+def array_changed_after_it_was_picked_from_a_list(x):
+    arrays, total = [x * 1, x * 2], 0.0
+    for i in range(12):
+        picked = arrays[i % 2]
+        arrays[0] *= 0.5
+        total += np.sum(picked)
+    return total
+
+
+@listed_in(COMPILES)
+def listed_array_changed_under_another_name(x):
+    first, kept = x * 1, []
+    chosen = first if x[0] > 0 else x * 2
+    for _ in range(12):
+        kept.append(first)
+    chosen[0] = 9.0
+    return np.sum(np.array(kept))
+
+
+@listed_in(COMPILES)
+def copies_of_a_grown_list(x):
+    values = [value for value in x for _ in range(2)]
+    shallow, deep = copy.copy(values), copy.deepcopy(values)
+    for i in range(1, 16):
+        values[i] = shallow[i - 1] + deep[i - 1]
+    return sum(values)
+
+
+@listed_in(COMPILES)
+def method_taken_before_a_list_grew(x):
+    values = []
+    add = values.append
+    for i in range(16):
+        values.append(x[i % 8])
+    add(x[0])
+    return sum(values)
+
+
+@listed_in(COMPILES)
+def grown_list_handed_over_by_a_library(x):
+    lists = collections.deque([[]])
+    for i in range(16):
+        lists[0].append(x[i % 8])
+    return x[0] * sum(map(len, lists))
+
+
+@listed_in(COMPILES)
+def list_repeated_by_a_numpy_integer(x):
+    count = np.sum(x > 5.5)
+    return len([x[0]] * count) * x[1] + len(count * [x[i % 8] for i in range(16)]) * x[2]
+
+
+@listed_in(COMPILES)
+def differential_called_after_its_data_changed(x):
+    weights = np.ones(16)
+    for i in range(16):
+        weights[i] = i + 1.0
+
+    def inner(z):
+        return weights[0] * z[0] ** 2 + sum(weights[i] * z[i % 8] ** 2 for i in range(16))
+
+    _, differential = pb.value_with_differential(inner, x)
+    weights[0] = 50.0
+    return differential(np.ones(8))
+
+
+@listed_in(MAY_REFUSE)
+def sum_of_booleans_that_may_be_numpys(x):
+    left, right = float(x[0]) > 0 or x[1] > 0, float(x[2]) > 0 or x[3] > 0
+    flag = x[0] > 0 if x[1] > 0 else 0
+    return x[4] * (left + right) + x[5] * (flag + flag)
+
+
+@listed_in(COMPILES)
+def two_buffers_swapped_in_a_long_loop(x):
+    old, new = x * 1, np.zeros(8)
+    for _ in range(3):
+        for _ in range(2501):
+            new[0], new[1:] = old[-1], old[:-1]
+            old, new = new, old
+    return old[0] + 2 * new[3]
+
+
+@listed_in(COMPILES)
+def swapped_buffers_that_may_be_one(x):
+    old = x * 1
+    new = old if x[0] > 0 else x * 2
+    for i in range(12):
+        new[i % 8] = 0.5 * old[0]
+        old, new = new, old
+    return np.sum(old) + 2 * np.sum(new)
+
+
+@listed_in(COMPILES)
+def array_added_to_a_list_in_place(x):
+    force = [0.0, 0.0]
+    for i in range(7):
+        force += x[i : i + 2]
+    return force[0] + 2 * force[-1]
+
+
 def gain():
     return SETTINGS.gain * WEIGHTS[0]
 
@@ -292,6 +406,20 @@ def counter_that_a_primitive_does_not_name(x):
     return SETTINGS.gain * np.sum(amplified(x))
 
 
+@pb.primitive
+def doubled(v):
+    ROWS, calls = np.zeros(8), 8  # local variables, with the names of things outside
+    for i in range(calls):
+        ROWS[i] = 2 * v[i]
+    return ROWS, lambda g: 2 * g
+
+
+@listed_in(COMPILES)
+def names_that_are_local_to_a_primitive(x):
+    COUNTS["calls"] += 1
+    return ROWS[0, 1] * np.sum(doubled(x))
+
+
 @pytest.mark.parametrize("f", COMPILES + MAY_REFUSE)
 def test_agrees_with_plain_python(f, on_engine):
     try:
@@ -333,3 +461,34 @@ def test_arguments_that_are_equal_but_not_the_same(read, first, second, on_engin
     slope = pb.gradient(on_engine(lambda x, data: x * read(data)), wrt=0)
     assert read(first) != read(second)
     assert [slope(1.0, first), slope(1.0, second)] == [read(first), read(second)]
+
+
+@pytest.mark.parametrize("zero", [0, 0.0])
+def test_a_long_list_outside_that_gets_numbers_of_another_type(zero, on_engine):
+    totals = [zero] * 40
+
+    def f(x):
+        totals[3] += np.float64(0.5)
+        return x * totals[3]
+
+    slope = pb.gradient(on_engine(f))
+    with contextlib.suppress(pb.CompileError):
+        assert [slope(1.0), slope(1.0)] == [0.5, 1.0]
+
+
+@dataclasses.dataclass
+class Record:
+    level: float
+
+
+def test_an_object_changed_after_it_was_kept_outside(on_engine):
+    records = []
+
+    def f(x, level):
+        records.append(record := Record(level))
+        record.level = 2 * level
+        return x * level
+
+    with contextlib.suppress(pb.CompileError):
+        pb.gradient(on_engine(f), wrt=0)(1.0, 3.0)
+        assert records == [Record(6.0)]

@@ -185,8 +185,14 @@ class Effects:
 
     def _keep(self, value: Any) -> None:
         self._freeze_containers(value)
-        for leaf in leaves_of(structure_of(value, NUMERIC), value):
+        structure = structure_of(value, NUMERIC)
+        with_leaves(structure, value, iter(leaves := [*leaves_of(structure, value)]), self._freeze_copied)
+        for leaf in leaves:
             self.trace.arrays.freeze(leaf, "An array is changed after it was handed to the world outside.")
+
+    def _freeze_copied(self, original: Any, _: Any) -> None:
+        if id(original) not in self.outside.origins:
+            self.context.heap.frozen[id(original)] = original, None
 
     def write(self, holder: Any, name: str, place: Place, value: Any) -> None:
         """Repeat, on the real object `name`, a write that was made to its mirror."""

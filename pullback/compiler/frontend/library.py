@@ -57,6 +57,7 @@ class Library:
         self.trace.draw = self.draw
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        args = tuple(self.objects.current(arg) if type(arg) is list else arg for arg in args)
         if (result := self.objects.data.call(function, args, kwargs)) is not NotImplemented:
             return result
         if type(function) is BoundOutside:
@@ -278,6 +279,8 @@ class Library:
 
     def _container_method(self, method: Any, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, objects = method.__name__, self.objects
+        if id(owner) in self.context.tables:  # the method was taken before a loop made the list an array
+            return objects.call(objects.attribute(objects.current(owner), name), args, kwargs)
         origin = objects.outside.origins.get(id(owner))
         if name in ("append", "extend") and origin is not None:
             self.context.decisions.sinks.add(objects.outside.paths[origin])

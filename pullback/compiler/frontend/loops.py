@@ -124,6 +124,9 @@ class Loop:
             mixed.note(atom, leaf.types if has_run else leaf.types | mixed.of(leaf.first).types, self.node)
             if type(leaf.entry) is StagedArray:
                 leaf.entry._frozen = leaf.entry._frozen or leaf.frozen
+        entries = [leaf.entry for leaf in self._changing() if type(leaf.entry) is StagedArray]
+        for entry in entries:  # two buffers that are swapped may each be either outer array, but never the same one
+            entry._twins = [twin for twin in entry._twins if not any(twin is other for other in entries)]
         for leaf in self._changing():
             if fellows := [fellow.entry for fellow in leaf.fellows if fellow.entry is not None]:
                 self.trace.arrays.entangled(leaf.entry, fellows, self.node)
@@ -243,7 +246,7 @@ class Loop:
             for other in arrays
             if other is not leaf and other not in leaf.fellows
             if any(x is other.last._root() for x in candidates)
-            or any(x is y for x in root_of(leaf.like) for y in root_of(other.like))
+            or any(x is z for x in root_of(leaf.like) for y in root_of(other.like) for z in (y, *y._twins))
         ]
         if roots or fellows or (root._frozen and not leaf.frozen):
             leaf.roots += roots

@@ -22,9 +22,10 @@ from .data_objects import DataObjects, is_sparse_matrix
 from .effects import Deferred, Effects
 from .functions import Function, FunctionDefinition, Generator, Home
 from .heap import MISSING, Maybe, Place, Unknown, Variables, is_users
+from .merging import root_of
 from .outside import Outside
 from .outsiders import ATTRIBUTES, Namespace, Outsider
-from .sequences import StagedList, Turns, is_mixed_numbers, is_table, table_of
+from .sequences import SHARED, StagedList, Turns, is_mixed_numbers, is_table, table_of
 
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
@@ -105,6 +106,8 @@ class Objects:
                 raise CannotStage("A list of mixed items is changed in a loop.", regions[-1].node)
             table = table_of(self.context, rows)
             table.packing = empty.packing
+        for item in items:
+            self.trace.arrays.freeze(item, SHARED, loop.node)
         self.trace.arrays.surprises.append(loop.depth - 1)
         self.heap.births[id(table)] = table, self.heap.birth(items)
         self.context.tables[id(items)] = items, table
@@ -140,8 +143,11 @@ class Objects:
             and is_staged(index)
             and (is_table(container) or is_mixed_numbers(container))
         ):
-            container = table_of(self.context, container)
-        elif type(container) is dict and self._is_numbered_table(container, index):
+            row = table_of(self.context, container)[index]
+            roots = [root for each in container for root in root_of(each)]
+            region = self.trace.varying_in(self.trace.atom(index))
+            return self.trace.arrays.entangled(row, roots, region) if type(row) is StagedArray else row
+        if type(container) is dict and self._is_numbered_table(container, index):
             matches = np.array([*container]) == index
             self.trace.builder.check(self.trace.atom(np.any(matches)), "a key is missing")
             container, index = table_of(self.context, [*container.values()]), np.argmax(matches)
@@ -236,15 +242,18 @@ class Objects:
             raise CannotStage("A list or a range that is known only at run time is compared.")
         if type(a) is str and name == "mod" and is_staged(b):
             return self.effects.text(operator.mod, a, b)
+        if type(a) in (list, StagedList) and isinstance(b, np.ndarray):
+            in_place = False  # NumPy's reflected method comes first, and gives an array
         if in_place and type(a) in (list, StagedList) and name == "add":
             self.call(self.attribute(a, "extend"), [b])
             return a
         if in_place and isinstance(a, list | dict | set | deque):
             self.require_changeable(a, "A container is changed")
         if isinstance(a, Staged | np.generic) != isinstance(b, Staged | np.generic):
-            a, b = (operand(x) if type(x) is StagedList else x for x in (a, b))
-            if name == "mul" and (isinstance(a, list | tuple) or isinstance(b, list | tuple)):
-                a, b = (self.known(x) if isinstance(x, int) else x for x in (a, b))
+            repeats = name == "mul" and any(isinstance(x, int | np.integer) for x in (a, b))
+            a, b = (x if type(x) is not StagedList else [*x] if repeats else operand(x) for x in (a, b))
+            if repeats and (isinstance(a, list | tuple) or isinstance(b, list | tuple)):
+                a, b = (self.known(x) if isinstance(x, Staged) else x for x in (a, b))
         return self.adopted(getattr(operator, f"__{'i' * in_place}{name}__")(a, b))
 
     def truth(self, value: Any) -> Any:

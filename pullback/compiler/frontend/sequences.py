@@ -112,6 +112,11 @@ class StagedList(Wrapper):
         sliced.packing = self.packing
         return self.context.heap.born(sliced)
 
+    def __copy__(self, memo: Any = None) -> Any:
+        return self[:]
+
+    __deepcopy__ = __copy__
+
     def __len__(self) -> int:
         return operator.index(self.length)
 
@@ -161,6 +166,8 @@ class StagedList(Wrapper):
     def _move(self, depth: int, kind: Type, kept: Any, extra: Any) -> None:
         """Give the rows a new array, made just outside the block at `depth`."""
         trace = self.context.trace
+        if self.items is not None and self.items._frozen is not None:
+            raise self.items._frozen
         with trace.builder.at_depth(depth - 1):
             shape = tuple(map(trace.atom, (kept() + extra(), *trace.wrap_all(kind.shape))))
             items = StagedArray(trace.builder.zeros(Type(shape, kind.dtype)), trace)

@@ -37,8 +37,20 @@ def _written_name(target: ast.AST) -> Any:
     return _name(target)
 
 
+def _declared(function: ast.AST) -> set[str]:
+    return {name for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
+
+
+def _private(function: ast.AST) -> set[str]:
+    """The variables that it sets for itself, unless an attribute or a key has the same name."""
+    nodes = [*ast.walk(function)]
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    keys = {_name(node) for node in nodes if isinstance(node, ast.Attribute | ast.Constant)}
+    return assigned - _declared(function) - keys
+
+
 def _targets(function: ast.AST) -> Iterator[ast.AST]:
-    declared = {name for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
+    declared = _declared(function)
     for node in ast.walk(function):
         if isinstance(getattr(node, "ctx", None), ast.Store) and getattr(node, "id", None) in (None, *declared):
             yield node
@@ -85,8 +97,9 @@ class SharedState:
         if is_opaque(space.get("__name__")) or not (source := source_of(function.__code__, space)):
             return
         names = _names(source.node)
-        self.mentioned |= names
-        self.written.update(name for name in map(_written_name, _targets(source.node)) if isinstance(name, str))
+        public = names - _private(source.node)
+        self.mentioned |= public
+        self.written |= public.intersection(map(_written_name, _targets(source.node)))
         yield from (space[name] for name in names if name in space)
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # an empty cell

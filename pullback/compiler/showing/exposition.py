@@ -57,7 +57,7 @@ def _in_one_sweep(linear: StagedLinearization) -> tuple[Any, list[Any]]:
     seeds = builder.append(ir.RESUME, kinds=[type_of(var)._replace(weak=False) for var in linear.sources])
     sweep = Forward(linear.trace, linear.block, linear.sources, linear.results)
     with builder.keeping_faults(0):
-        (tangents,) = sweep.run([seeds])
+        (tangents,) = sweep.run([seeds], {})
     values = map(linear._like, sweep[tuple(linear.results)], leaves_of(linear.structure, linear.value))
     return with_leaves(linear.structure, linear.value, values), linear._finished(tangents, linear.outputs)
 
