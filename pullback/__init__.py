@@ -7,9 +7,10 @@ from .errors import CompileError, NotDifferentiableError, PullbackError
 from .operators.combinators import chain, compose, fan_out, parallel
 from .operators.elementary import log, sigmoid
 from .operators.forward import derivative, value_with_derivative, value_with_differential
-from .operators.marking import differentiable, with_derivative, without_derivative
+from .operators.marking import differentiable
 from .operators.recomputing import recompute
 from .operators.reverse import gradient, value_with_gradient, value_with_pullback
+from .operators.stopping import with_derivative, without_derivative
 from .values.fields import TangentVector, no_derivative
 from .values.tangents import flatten, move, zero_tangent
 

@@ -31,6 +31,10 @@ class Twins:
         """A new traced part stays as it is: having outlived its tape, it behaves as its value."""
         return self.originals.get(id(part), part)
 
+    def are_changed(self) -> bool:
+        pairs = ((before, _contents(twin)) for _, twin, before in self.pairs)
+        return any(old.keys() != new.keys() or any(old[key] is not new[key] for key in old) for old, new in pairs)
+
     def write_back(self) -> None:
         for original, twin, before in self.pairs:
             after = _contents(twin)

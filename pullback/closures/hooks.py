@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.arithmetic import OPERATORS
-from ..rules.op import CARRIED_READS, CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, operand, top_trace
+from ..rules.op import CARRIED_READS, CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, current_trace, operand, top_trace
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
@@ -25,6 +25,7 @@ from .shadows import load, load_all
 from .traced import TracedArray, TracedScalar, plain
 
 _NUMERIC = PLAIN | {TracedScalar, TracedArray}
+_NO_TWINS: dict[int, Any] = {}
 _BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
 
 call = Calls(sys.modules[__name__]).resolve
@@ -68,6 +69,8 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 
 def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
+        if (twin := getattr(current_trace.get(), "twins", _NO_TWINS).get(id(owner))) is not None:
+            losses.require_no_way_back(owner, twin, name)
         if name == "values" and (array := carried(owner)) is not None:
             return array
         if name in CARRIED_READS.get(type(owner), ()) and (inside := carried(owner)) is not None:

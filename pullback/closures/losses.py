@@ -1,4 +1,4 @@
-"""Two ways of losing a derivative that no operation shows: a memo of a plain result, and a trip through text."""
+"""Ways of losing a derivative that no operation shows: a memo, a reference to the original, a trip through text."""
 
 import re
 import sys
@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import PullbackError
 from ..rules.op import Tracer, current_trace, refuse
+from ..values.reachable import refers_to_itself
 from ..values.trees import leaves_of, structure_of
 from .traced import is_live, plain
 
@@ -65,6 +66,17 @@ def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: Paths, k
             "Clear the memo before differentiating, or use functools.lru_cache.",
         )
     return outcome
+
+
+def require_no_way_back(original: Any, twin: Any, name: str) -> None:
+    """An attribute of the caller's object is read. That is a constant, unless the function came to it by its copy."""
+    held = vars(twin).get(name) if hasattr(twin, "__dict__") else getattr(twin, name, None)
+    if any(map(is_live, _numbers_in(held))) and refers_to_itself(original):
+        raise refuse(
+            f"{type(twin).__name__}.{name} is read through a stored reference to the object itself, such as a lambda "
+            "over self, which does not follow the copy that is being differentiated.",
+            "Make the lambda a method, or hand the object to its helper at each call.",
+        )
 
 
 def _shown(args: tuple[Any, ...]) -> None:

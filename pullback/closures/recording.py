@@ -84,6 +84,7 @@ class HookedTape(Tape):
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
         self.memo.clear()
+        self.twins.clear()
         self.written.clear()
 
 
@@ -104,6 +105,7 @@ class Recording:
         token = current_trace.set(tape)
         try:
             args, kwargs = point.arguments_with(traced, twins.add)
+            tape.twins = {id(original): twin for original, twin, _ in twins.pairs}
             value = unwrapped(hooks.call(point.function)(*args, **kwargs))
             self.structure = result_structure(value, point.function)
             results = [tape.operand(leaf) for leaf in leaves_of(self.structure, value)]

@@ -114,6 +114,7 @@ class Tape(Trace):
         self.arguments: list[TracedArray] = []
         self.borrowed: list[tuple[Array, TracedArray]] = []  # arguments that are an outer tape's arrays
         self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
+        self.twins: dict[int, Any] = {}  # the copy that the function got of an argument's object, by the id of that
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
         self.shown: deque[str] = deque(maxlen=32)  # the latest that were

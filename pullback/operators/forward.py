@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import bad_input
 from ..rules.op import dtype_of, shape_of
 from ..values.point import Point, Wrt
+from ..values.tangents import require_real
 from ..values.trees import LEAF, tangent_from, tangent_leaves
 from .engines import Linearize, operate
 
@@ -20,6 +21,7 @@ def compute_differential(linearize: Linearize, point: Point) -> tuple[Any, Calla
                 "Give one for each differentiated argument, with None for zero.",
             )
         given = tangent_leaves(point.structure, point.leaves, tangents, "The tangent")
+        require_real(given, point.leaves)
         return tangent_from(linear.structure, linear.value, iter(linear.push(given)))
 
     return linear.value, differential

@@ -1,4 +1,4 @@
-"""Marking functions, classes and values: `differentiable` and the controls on what the derivative sees."""
+"""Marking functions and classes: `differentiable`."""
 
 from __future__ import annotations
 
@@ -8,16 +8,10 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-import numpy as np
-
 from ..errors import bad_input
-from ..rules.arrays import array
-from ..rules.op import Array, Op, Tracer, reach, top_trace
-from ..rules.table import elementwise
+from ..rules.op import reach
 from ..values.fields import MARKED, TangentVector
 from ..values.point import Wrt
-from ..values.tangents import shaped_like, zero_like
-from ..values.trees import leaves_of, map_leaves, structure_of, tangent_from, tangent_leaves, with_leaves
 from .combinators import Composable, Pullback
 from .wrappers import Wraps
 
@@ -97,36 +91,3 @@ def unmarked(f: Any, wrt: Wrt) -> tuple[Callable[..., Any], Wrt]:
     if not callable(f):
         raise bad_input(f"A {type(f).__name__} is not a function.", "Pass the function, then its arguments.")
     return (f.function, f.wrt if wrt is None else wrt) if isinstance(f, Differentiable) else (f, wrt)
-
-
-def constant(x: Array) -> Array:
-    return x.copy() if type(x) is np.ndarray else x
-
-
-_stop = elementwise(constant, role="stop")
-
-
-def without_derivative(value: T) -> T:
-    """`value`, as a constant: no derivative passes through it."""
-    return map_leaves(lambda leaf: _stop(leaf) if isinstance(leaf, Tracer) else leaf, value)  # type: ignore[no-any-return]
-
-
-def unchanged(*leaves: Array) -> tuple[Array, ...]:
-    return leaves
-
-
-def with_derivative(value: T, hook: Callable[[Any], Any]) -> T:
-    """`value`, whose cotangent is shown to `hook` on its way back. What the hook returns, if anything, replaces it."""
-    structure = structure_of(value)
-    leaves = [*leaves_of(structure, value)]
-
-    def pullback(g: Any, y: Any, *operands: Array) -> list[Array | None]:
-        parts = (zero_like(x) if part is None else shaped_like(array(part), x) for part, x in zip(g, operands))
-        cotangent = tangent_from(structure, value, parts)
-        changed = reach(hook)(cotangent)
-        return tangent_leaves(structure, operands, cotangent if changed is None else changed, "What the hook returns")
-
-    if top_trace(leaves) is None:
-        return value
-    op = Op("with_derivative", unchanged, "general", joint=pullback, differential=lambda t, y, *operands: tuple(t))
-    return with_leaves(structure, value, iter(op(*leaves)))  # type: ignore[no-any-return]

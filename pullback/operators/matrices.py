@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import bad_input
 from ..rules.op import Array, dtype_of, operand, shape_of
 from ..values.point import Linearization, Point, Wrt
-from ..values.tangents import real_size, spans_of
+from ..values.tangents import real_size, require_real, spans_of
 from ..values.trees import tangent_from, tangent_leaves
 from .engines import Linearize, operate
 from .reverse import compute_gradient
@@ -55,6 +55,7 @@ def compute_jacobian(linearize: Linearize, point: Point, mode: str, seed: Array 
             for y, i in outputs
         )
         return tangent_from(linear.structure, linear.value, blocks)
+    require_real([seed], [0.0])
     shape = shape_of(seed)
     fits_forward, fits_reverse = 0 < len(shape) <= 2 and shape[0] == columns, 0 < len(shape) <= 2 and shape[-1] == rows
     if not {"forward": fits_forward, "reverse": fits_reverse, "auto": fits_forward != fits_reverse}[mode]:
@@ -82,6 +83,7 @@ def compute_hessian(linearize: Linearize, point: Point) -> Any:
 
 def compute_hessian_product(linearize: Linearize, point: Point, direction: Any) -> Any:
     tangents = tangent_leaves(point.structure, point.leaves, [direction] if point.is_bare else direction, "The vector")
+    require_real(tangents, point.leaves)
     return point.tangent(linearize(gradient_at(linearize, point)).push(tangents))
 
 

@@ -17,7 +17,16 @@ from ..rules.arrays import array
 from ..rules.op import Array, Op, Tracer, dtype_of, reach, shape_of, top_trace
 from ..rules.shaping import conjugate
 from ..values.tangents import as_real, real_structure, shaped_like, zero_like
-from ..values.trees import Structure, leaves_of, map_leaves, structure_of, tangent_from, tangent_leaves, with_leaves
+from ..values.trees import (
+    CONSTANT,
+    Structure,
+    leaves_of,
+    map_leaves,
+    structure_of,
+    tangent_from,
+    tangent_leaves,
+    with_leaves,
+)
 from .combinators import Composable, Function, Pullback
 from .wrappers import Wraps
 
@@ -126,6 +135,9 @@ class Primitive(Wraps, Composable):
             NotDifferentiableError,
         )
 
+    def confirm(self, outputs: Sequence[Array], again: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        """The forward rule gave the value `again`, where the rule had given the leaves `outputs`. Both are believed."""
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if top_trace(_real_leaves(kwargs)[1]) is not None:
             bound = inspect.signature(self.rule).bind(*args, **kwargs)  # type: ignore[arg-type]
@@ -172,6 +184,12 @@ class _Application:
         args, kwargs = self._arguments(leaves)
         value, pullback = self.primitive._checked_pair(args, kwargs)
         structure = structure_of(value, NUMERIC)
+        if structure is CONSTANT and (hasattr(value, "to_numpy") or hasattr(value, "tocsr")):
+            raise self.primitive.error(
+                f"{self.primitive.name} returns a {value.__class__.__name__}, for which it can be given no cotangent.",
+                "Return its numbers as an array, and build the table or the sparse matrix outside the rule.",
+                NotDifferentiableError,
+            )
         outputs = [*map(_own, leaves_of(structure, value))]
         inner, given = top_trace(outputs), top_trace(leaves)
         if (
@@ -212,6 +230,7 @@ class _Application:
             return transpose(lambda g: self.pull(g, y, *leaves), y, tangents, self.op)
         args, kwargs = self._arguments(leaves)
         value, differential = primitive._run(primitive.forward_rule, args, kwargs)
+        primitive.confirm(y[:-1], value, args, kwargs)
         given = (
             zero_like(x) if t is None else shaped_like(_own(t), x) for t, x in zip(tangents, leaves) if _is_real(x)
         )

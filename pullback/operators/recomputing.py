@@ -1,25 +1,100 @@
 """Trading time for memory: `recompute`."""
 
+import contextlib
 import functools
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from ..errors import bad_input
-from ..rules.op import reach
+import numpy as np
+
+from ..closures.traced import TracedArray, plain
+from ..errors import bad_input, name_of
+from ..rules.arrays import array
+from ..rules.op import Array, reach, refuse, top_trace
+from ..values.reachable import floats_in
+from ..values.tangents import agree
+from ..values.trees import leaves_of, map_leaves, structure_of
 from .combinators import Function
 from .forward import value_with_differential
-from .primitives import Primitive
+from .primitives import NUMERIC, Primitive
 from .reverse import value_with_pullback
 from .wrappers import Wraps
 
 T = TypeVar("T")
+_WRITES = object()
+
+
+class _NotByItsLeaves(Exception):
+    """The function hands on numbers besides the leaves of its result, so it must be traced as any other is."""
+
+
+def _copied(value: T) -> T:
+    return map_leaves(lambda leaf: array(leaf) if isinstance(leaf, np.ndarray) else leaf, value, NUMERIC)  # type: ignore[no-any-return]
+
+
+def _floats(value: Any) -> list[Array]:
+    return [*map(plain, floats_in(value))]
+
+
+def _plain_run(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """The result, and the arguments as the function leaves them."""
+    args, kwargs = _copied((args, kwargs))
+    return reach(function)(*args, **kwargs), (args, kwargs)
+
+
+def _require_same(function: Function, first: Any, again: Any) -> None:
+    if not agree(_floats(again), _floats(first)):
+        raise refuse(
+            f"{name_of(function)}, under recompute, gives another result when it is run again.",
+            "Pass it as arguments all that changes between the runs: loop variables, attributes, random numbers.",
+        )
+
+
+def _confirm(outputs: Sequence[Array], again: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    if not agree(_floats(_leaves(again)), _floats(outputs)):  # compiled code may only have rounded differently
+        _require_same(args[0], outputs, _leaves(_plain_run(args[0], args[1:], kwargs)[0]))
+
+
+def _leaves(value: Any) -> list[Array]:
+    return [*leaves_of(structure_of(value, NUMERIC), value)]
+
+
+def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A write counts even if it leaves the numbers as they were, so plain arrays are locked against it."""
+    given, keywords = _copied((args, kwargs))
+    for leaf in (leaves := _leaves((given, keywords))):
+        if type(leaf) is np.ndarray:
+            leaf.flags.writeable = False
+    versions = [leaf._version for leaf in leaves if type(leaf) is TracedArray]
+    try:
+        value = reach(function)(*given, **keywords)
+    except ValueError as error:
+        if "read-only" not in str(error):
+            raise
+        return _WRITES
+    is_rebound = [*map(id, leaves)] != [*map(id, _leaves((given, keywords)))]
+    is_written = versions != [leaf._version for leaf in leaves if type(leaf) is TracedArray]
+    return _WRITES if is_rebound or is_written else value
 
 
 def _with_pullback(function: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Function]:
-    def pullback(cotangent: Any) -> tuple[Any, ...]:
-        parts = value_with_pullback(function, *args, **kwargs)[1](cotangent)
-        return (None, parts) if len(args) == 1 else (None, *parts)
+    value = _result_without_writes(function, args, kwargs)
+    if value is _WRITES or _hides_floats(value):
+        _require_same(function, *(_plain_run(function, args, kwargs) for _ in range(2)))
+        raise _NotByItsLeaves
+    outputs = _leaves(value)
 
-    return reach(function)(*args, **kwargs), pullback
+    def pullback(cotangent: Any) -> tuple[Any, ...]:
+        again, pull = value_with_pullback(function, *args, **kwargs)
+        _confirm(outputs, again, (function, *args), kwargs)
+        return (None, pull(cotangent)) if len(args) == 1 else (None, *pull(cotangent))
+
+    return value, pullback
+
+
+def _hides_floats(value: Any) -> bool:
+    """Whether it holds some that are no leaves, as a table, a sparse matrix or a plain object does."""
+    return len(floats_in(value)) > structure_of(value).leaf_count
 
 
 def _with_differential(function: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Function]:
@@ -27,7 +102,20 @@ def _with_differential(function: Function, /, *args: Any, **kwargs: Any) -> tupl
     return value, lambda _, *tangents: differential(*tangents)
 
 
-_recomputed = Primitive(_with_pullback)
+class _Recomputing(Primitive):
+    confirm = staticmethod(_confirm)
+
+    declines = _NotByItsLeaves  # the compiler catches this round `as_primitive`, and calls the function itself
+    as_primitive = Primitive.__call__
+
+    def __call__(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        if top_trace(_leaves((args, kwargs))) is not None:
+            with contextlib.suppress(_NotByItsLeaves):
+                return self.as_primitive(function, *args, **kwargs)
+        return reach(function)(*args, **kwargs)
+
+
+_recomputed = _Recomputing(_with_pullback)
 _recomputed.name, _recomputed.forward_rule = "A function under recompute", _with_differential
 
 

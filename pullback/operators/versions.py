@@ -7,13 +7,11 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..closures.recording import Recording
 from ..errors import CompileError, name_of
 from ..locks import fork_safe_lock
 from ..values.point import Point, Wrt
-from ..values.trees import leaves_of, structure_of
+from ..values.tangents import agree
 from .outcomes import MISS, Entry, Failed, NotYet
 
 if TYPE_CHECKING:
@@ -140,7 +138,7 @@ class Versions:
         else:
             if result is MISS:
                 return self._refused(roots, CompileError("What the function reads changes each time that it is read."))
-            if self.engine == "auto" and version.is_pure and not _agree(result, expected := self.on_closures(roots)):
+            if self.engine == "auto" and version.is_pure and not agree(result, expected := self.on_closures(roots)):
                 cause = f"Compiled code for {name_of(roots[0])} disagrees with the closures engine, which stays in use."
                 warnings.warn(f"{cause} This is a bug in pullback: please report it.", RuntimeWarning, stacklevel=4)
                 self.refusal, self.engine = CompileError(cause), "closures"
@@ -153,16 +151,3 @@ class Versions:
             self._keep([version, *self.versions])
             return self.on_closures(roots)
         return self._refused(roots, version.cannot_run(failed), self.on_closures(roots))
-
-
-def _agree(a: Any, b: Any) -> bool:
-    """To rounding, which a long or ill-conditioned computation magnifies."""
-    first, second = ([*leaves_of(structure_of(x), x)] for x in (a, b))
-    if [*map(np.shape, first)] != [*map(np.shape, second)]:
-        return False
-    sizes = [np.max(np.abs(x), where=np.isfinite(x), initial=0.0) for x in second]
-    for x, y, size in zip(first, second, sizes):
-        tolerance = float(np.finfo(np.result_type(y)).eps) ** (1 / 3)
-        if not np.allclose(x, y, rtol=0, atol=tolerance * size + tolerance**2 * max(*sizes, 1e-3), equal_nan=True):
-            return False
-    return True

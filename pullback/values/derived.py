@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import bad_input
 from ..rules.op import Array, Tracer, reach, top_trace
+from .reachable import floats_in
 from .trees import leaves_of, structure_of
 
 
@@ -18,7 +19,7 @@ def rederive(original: Any, twin: Any) -> None:
         return
     fields = {field.name for field in dataclasses.fields(twin)}
     held = {name: part for name, part in getattr(twin, "__dict__", {}).items() if name not in fields}
-    names = [name for name, part in held.items() if callable(part) or _numbers(part)]
+    names = [name for name, part in held.items() if callable(part) or _numbers(original, part, fields)]
     if not names:
         return
     if inspect.signature(twin.__post_init__).parameters:  # the value of an InitVar is gone
@@ -31,9 +32,9 @@ def rederive(original: Any, twin: Any) -> None:
         return
     again, fresh = _initialised(original, fields), _initialised(twin, fields)
     for name in names:
-        old, new = _numbers(held[name]), _numbers(fresh[name])
+        old, new = _numbers(original, held[name], fields), _numbers(fresh, vars(fresh)[name], fields)
         is_traced = any(isinstance(leaf, Tracer) and not leaf._is_constant() for leaf in new)
-        if not _equal(_numbers(again[name]), old):  # drawn at random, or changed since
+        if not _equal(_numbers(again, vars(again)[name], fields), old):  # drawn at random, or changed since
             if is_traced:
                 raise bad_input(
                     f"{type(twin).__name__}.{name} is computed from the fields by __post_init__, "
@@ -41,19 +42,19 @@ def rederive(original: Any, twin: Any) -> None:
                     "Make it a property, or a field of its own.",
                 )
         elif is_traced or not old or not _equal(new, old):
-            vars(twin)[name] = fresh[name]
+            vars(twin)[name] = vars(fresh)[name]
 
 
-def _initialised(value: Any, fields: set[str]) -> dict[str, Any]:
+def _initialised(value: Any, fields: set[str]) -> Any:
     scratch = copy.copy(value)
     vars(scratch).update({name: copy.copy(part) for name, part in vars(value).items() if name in fields})
     reach(scratch.__post_init__)()
-    return vars(scratch)  # type: ignore[no-any-return]
+    return scratch
 
 
-def _numbers(part: Any) -> list[Array]:
-    parts = part if structure_of(part).leaf_count or inspect.ismodule(part) else getattr(part, "__dict__", None)
-    return [*leaves_of(structure_of(parts), parts)]
+def _numbers(owner: Any, part: Any, fields: set[str]) -> list[Array]:
+    """A part that refers back to its owner, as `lambda t: self.rate * t` does, depends on all the fields."""
+    return floats_in(part, owner, [getattr(owner, name, None) for name in sorted(fields)])
 
 
 def _equal(a: list[Array], b: list[Array]) -> bool:

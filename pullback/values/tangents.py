@@ -49,6 +49,15 @@ def shaped_like(new: Array, leaf: Array) -> Array:
     return new[()] if is_array(new) else new
 
 
+def require_real(directions: Sequence[Array], likes: Sequence[Array]) -> None:
+    """A real number cannot move in an imaginary direction, and dropping that part would be silently wrong."""
+    for direction, like in zip(directions, likes):
+        if number_kind(direction) == "c" and number_kind(like) != "c" and np.any(np.imag(direction) != 0):
+            raise bad_input(
+                "A complex direction is given for a real value.", "Give its real and imaginary parts in two calls."
+            )
+
+
 def zero_like(leaf: Array) -> Array:
     return shaped_like(np.zeros_like(leaf, order="C") if type(leaf) is np.ndarray else np.zeros_like(leaf), leaf)
 
@@ -92,6 +101,19 @@ def parted(vector: Array, likes: Sequence[Array]) -> list[Array]:
             part = part[: np.size(like)] + 1j * part[np.size(like) :]
         parts.append(shaped_like(reshape(part, shape=shape_of(like)).copy(), like))
     return parts
+
+
+def agree(a: Any, b: Any) -> bool:
+    """To rounding, which a long or ill-conditioned computation magnifies."""
+    first, second = ([*leaves_of(structure_of(x), x)] for x in (a, b))
+    if [*map(np.shape, first)] != [*map(np.shape, second)]:
+        return False
+    sizes = [np.max(np.abs(x), where=np.isfinite(x), initial=0.0) for x in second]
+    for x, y, size in zip(first, second, sizes):
+        tolerance = float(np.finfo(np.result_type(y)).eps) ** (1 / 3)
+        if not np.allclose(x, y, rtol=0, atol=tolerance * size + tolerance**2 * max(*sizes, 1e-3), equal_nan=True):
+            return False
+    return True
 
 
 class Unflatten:

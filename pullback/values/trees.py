@@ -96,6 +96,8 @@ def with_leaves(
             object.__setattr__(twin, key, part)
         else:
             twin[key] = part
+    if structure.kind == "mapping" and type(value).__dictoffset__:
+        _share_items_as_attributes(value, twin)
     for name, part in [*getattr(twin, "__dict__", {}).items()]:
         if is_cached(twin, name):
             del vars(twin)[name]
@@ -104,6 +106,14 @@ def with_leaves(
     if copied is not None:
         copied(value, twin)
     return twin
+
+
+def _share_items_as_attributes(original: Any, twin: Any) -> None:
+    """For a dict whose items are its attributes too, as with `self.__dict__ = self`."""
+    if vars(original) is original:
+        object.__setattr__(twin, "__dict__", twin)
+    else:
+        vars(twin).update({key: twin[key] for key, part in vars(original).items() if original.get(key, twin) is part})
 
 
 def tangent_from(structure: Structure, value: Any, leaves: Iterator[Any]) -> Any:

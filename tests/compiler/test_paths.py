@@ -210,6 +210,22 @@ def any_stops_changing_things_at_its_answer(x):
     return x[0] * len(seen) + copy @ x + last + sum(rest)
 
 
+@listed_in(COMPILES)
+def list_of_zeros_filled_with_booleans(x):
+    mask = [0] * 8
+    for i in range(8):
+        mask[i] = x[i] > 2.5
+    return np.sum(x[mask])
+
+
+PLACES = (0, 1) * 20
+
+
+@listed_in(COMPILES)
+def part_of_a_long_tuple_as_an_index(x):
+    return np.sum(np.outer(x, x)[PLACES[:2]])
+
+
 @listed_in(MAY_REFUSE)
 def python_integer_that_may_be_a_narrow_one(x):
     n = 100 if x[0] > 0 else np.int8(3)

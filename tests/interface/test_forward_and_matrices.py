@@ -198,3 +198,19 @@ def test_solve_ivp(on_engine):
     f = on_engine(lambda t, y: np.array([-1000 * (y[0] - y[1]), -(y[1] ** 2)]), wrt="y")
     path = integrate.solve_ivp(f, (0, 1), [1.0, 1.0], "Radau", jac=pb.jacobian(f), rtol=1e-7, atol=1e-9)
     assert path.njev > 0 and path.y[1, -1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda f, x, v: pb.value_with_differential(f, x)[1](v),
+        lambda f, x, v: pb.hessian_vector_product(f, x, v),
+        lambda f, x, v: pb.jacobian(f, x, seed=v, mode="forward"),
+    ],
+    ids=["differential", "hessian", "seed"],
+)
+def test_complex_direction_at_a_real_point_is_an_error(product, on_engine):
+    f, x = on_engine(lambda x: np.sum(x**3)), np.ones(2)
+    assert np.all(product(f, x, x + 0j) == 6)
+    with pytest.raises(pb.PullbackError, match="complex direction"):
+        product(f, x, 1j * x)

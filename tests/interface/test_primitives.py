@@ -310,3 +310,11 @@ def test_a_function_under_recompute_keeps_its_name_and_pickles(on_engine):
     for step in pickle.loads(pickle.dumps([damped_step, pb.recompute(np.sin)])):
         slope = np.cos(0.3) * step(0.3) / np.sin(0.3)
         assert_allclose(pb.gradient(on_engine(lambda x, step=step: 3 * step(x)), 0.3), 3 * slope)
+
+
+@pytest.mark.parametrize(("module", "maker"), [("pandas", "Series"), ("scipy.sparse", "diags")])
+def test_primitive_that_returns_a_table_or_a_sparse_matrix_is_an_error(module, maker):
+    make = getattr(pytest.importorskip(module), maker)
+    square = pb.primitive(lambda x: (make(x * x), lambda g: 2 * x * g))
+    with pytest.raises(pb.NotDifferentiableError, match="no cotangent"):
+        pb.gradient(lambda x: square(x).sum(), np.ones(2))

@@ -1,5 +1,6 @@
 """Side effects happen once for each call of an operator, and nothing that changes between calls goes stale."""
 
+import contextlib
 import dataclasses
 import json
 import pickle
@@ -212,3 +213,17 @@ def test_a_warm_pullback_of_a_function_that_draws_still_masks_a_nan(monkeypatch)
 
     for _ in range(4):
         assert pb.value_with_pullback(noisy, np.array([0.0, 4.0]))[1](np.ones(2)).tolist() == [0, 0.25]
+
+
+def test_container_changed_under_an_inner_operator_is_not_read_stale(on_engine):
+    def inner(state):
+        state["calls"] = 1.0
+        return state["x"] ** 2
+
+    def outer(x):
+        state = {"x": x, "calls": 0.0}
+        return pb.gradient(inner, state)["x"] * state["calls"]
+
+    assert pb.value_with_gradient(outer, 3.0) == (6.0, 2.0)
+    with contextlib.suppress(pb.CompileError):
+        assert pb.value_with_gradient(on_engine(outer), 3.0) == (6.0, 2.0)

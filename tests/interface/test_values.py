@@ -1,9 +1,11 @@
 """Containers and objects as arguments, and their tangents."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import pickle
+import types
 from typing import Annotated
 
 import numpy as np
@@ -167,6 +169,39 @@ def test_attribute_computed_from_the_fields_follows_them(kind):
     assert pb.gradient(lambda v: pb.flatten(p)[1](v).variance, np.array([5.0])) == [10.0]
 
 
+class Holder:
+    def __init__(self, held):
+        self.held = held
+
+
+def series_of(p):
+    return pytest.importorskip("pandas").Series([p.sigma**2])
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (lambda p: [Holder(p.sigma**2)], lambda part: part[0].held),
+        (lambda p: Holder(Holder(p.sigma**2)), lambda part: part.held.held),
+        (lambda p: {"law": lambda: p.sigma**2}, lambda part: part["law"]()),
+        (series_of, lambda part: part.sum()),
+    ],
+    ids=["list of objects", "object in an object", "dict of functions", "series"],
+)
+def test_attribute_follows_the_fields_wherever_it_holds_its_numbers(make, read):
+    @dataclasses.dataclass
+    class Model:
+        sigma: float
+
+        def __post_init__(self):
+            self.part = make(self)
+
+    assert pb.gradient(lambda p: read(p.part), Model(3.0)).sigma == 6.0
+    with contextlib.suppress(pb.CompileError):
+        assert pb.gradient(pb.differentiable(lambda p: read(p.part), engine="source"), Model(3.0)).sigma == 6.0
+    assert read(pb.move(Model(3.0), pb.TangentVector(sigma=1.0)).part) == 16.0
+
+
 def test_attribute_that_does_not_come_from_the_fields_is_kept():
     @dataclasses.dataclass
     class Noisy:
@@ -198,3 +233,43 @@ def test_method_stored_on_its_object_sees_the_differentiated_attributes():
             return self.rate * x
 
     assert pb.gradient(lambda model: model.law(3.0), Model(2.0)).rate == 3.0
+
+
+class OwnNamespace(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+class CopiedNamespace(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        vars(self).update(items)
+
+
+@pytest.mark.parametrize("kind", [OwnNamespace, CopiedNamespace])
+def test_dict_whose_items_are_attributes_too(kind):
+    p = kind(rate=3.0, name="decay")
+    assert pb.gradient(lambda p: p.rate**2 + p["rate"], p) == {"rate": 7.0, "name": None}
+    assert (pb.move(p, {"rate": 1.0}).rate, p.rate) == (4.0, 3.0)
+
+
+@pb.differentiable
+class RefersToItself:
+    def __init__(self, rate):
+        self.rate, self.steps = rate, 2
+        self.law, self.terms, self.count = lambda: self.rate**2, [self.energy], lambda: self.steps
+        self.helper = types.SimpleNamespace(model=self)
+
+    def energy(self):
+        return self.rate**2
+
+
+@pytest.mark.parametrize("read", [lambda m: m.law(), lambda m: m.terms[0](), lambda m: m.helper.model.rate])
+def test_a_stored_reference_to_the_original_object_is_refused(read, on_engine):
+    with pytest.raises(pb.PullbackError, match="stored reference to the object itself"):
+        pb.gradient(on_engine(read), RefersToItself(3.0))
+
+
+def test_such_a_reference_may_read_constants(on_engine):
+    assert pb.gradient(on_engine(lambda m: m.count() * m.energy()), RefersToItself(3.0)).rate == 12

@@ -6,16 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...closures.arguments import Twins
 from ...errors import CompileError, PullbackError, Site, message
 from ...rules import table
 from ...rules.op import current_trace
 from ...values.point import Point, Wrt
+from ...values.reachable import refers_to_itself
 from ...values.trees import leaves_of, structure_of, tangent_from
 from .. import ir
 from ..activity import active_in
 from ..frontend.branches import Raised
 from ..frontend.context import Context, Decisions, Restart
 from ..frontend.evaluator import Evaluator
+from ..frontend.heap import is_users
 from ..frontend.outside import Outside
 from ..frontend.outsiders import Outsider
 from ..ir import Atom, CannotStage, Program
@@ -107,15 +110,34 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
         context.heap.born(twin)
         if origin := outside.origins.get(id(original)):
             outside.origins[id(twin)] = origin
+            if is_users(original) and refers_to_itself(outside.values[origin]):
+                outside.referred_back.add(id(original))
 
     trace.fits_at_run_time, trace.make_runner = request.fits_at_run_time, request.make_runner
-    trace.linearize = lambda point: StagedLinearization(trace, point, request.is_careful, copied)
+
+    def linearize(point: Point, copied: Callable[[Any, Any], None] = copied) -> StagedLinearization:
+        return StagedLinearization(trace, point, request.is_careful, copied)
+
+    def linearize_inside(point: Point) -> StagedLinearization:
+        """For an operator that the function calls, whose copies of containers the code after it would not see."""
+        twins = Twins()
+
+        def noted(original: Any, twin: Any) -> None:
+            copied(original, twin)
+            twins.add(original, twin)
+
+        linear = linearize(point, noted)
+        if twins.are_changed():
+            raise CannotStage("A function that is differentiated inside another changes a container that it is given.")
+        return linear
+
+    trace.linearize = linearize_inside
     point = Point(function, args, kwargs, request.wrt)
     sources, linear, later = [*map(trace.atom, point.leaves)], None, None
     if request.suspends:
-        result = (linear := trace.linearize(point)).value
+        result = (linear := linearize(point)).value
     else:
-        result = request.compute(trace.linearize, point, **options)
+        result = request.compute(linearize, point, **options)
     leaves = [*leaves_of(structure_of(result, NUMERIC), result)]
     outputs = [*map(trace.atom, leaves)]
     builder.site = None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...syntax.constructors import has_plain_setattr
 from ...syntax.loader import is_generated, is_opaque
+from ...values.trees import structure_of
 from ..ir import CannotStage
 from ..staged import Staged
 from .functions import Function
@@ -115,6 +116,11 @@ class Attributes:
 
     def _of_instance(self, owner: Any, name: str) -> Any:
         kind = type(owner)
+        if (
+            id(owner) in self.outside.referred_back
+            and structure_of(getattr(owner, "__dict__", {}).get(name)).leaf_count
+        ):
+            raise CannotStage(f"{kind.__name__}.{name} is read through a stored reference to the object itself.")
         if name == "__dict__" and id(owner) in self.outside.origins:
             self.heap.frozen[id(vars(owner))] = vars(owner), None  # a write to it would not reach the real object
         is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)

@@ -127,12 +127,16 @@ class Library:
                 return self.trace.wrap(builder.append(ALIAS, [value], kinds=[type_of(value)])[0])
             return value
 
-        args = mapped(real, args)
+        given, keywords, args = args, kwargs, mapped(real, args)
         kwargs = {name: value if type(value) is float else mapped(real, value) for name, value in kwargs.items()}
         self.effects.shared.note(getattr(definition_of(function), "body", function), *args, *kwargs.values())
         if not any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(args, NUMERIC), args)):
             raise CannotStage(f"{name_of(function)} is called with no number or array.")
-        return self.objects.adopted((definition_of(function) or function)(*args, **kwargs))
+        try:
+            run = definition_of(function) or getattr(function, "as_primitive", function)
+            return self.objects.adopted(run(*args, **kwargs))
+        except getattr(function, "declines", ()):  # a function under `recompute` that must be staged as any other
+            return self.objects.call(given[0], given[1:], keywords)
 
     def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for arg in args:

@@ -62,6 +62,7 @@ class Outside(Guard):
         self.origins: dict[int, str] = {}  # by the id of the mirror
         self.arrays: list[tuple[str, StagedArray]] = []
         self.extents: dict[int, tuple[str, Var]] = {}
+        self.referred_back: set[int] = set()  # mirrors of differentiated objects to which their own copies refer
         self.outlived: set[Var] = set()
         self.leafwise = False  # whether long lists are mirrored item by item, as differentiated ones must be
 
@@ -247,7 +248,8 @@ class Outside(Guard):
         if self.paths[name] in self.context.decisions.sinks:
             return Sink(value, name)
         kinds = set(map(type, value))
-        if len(value) > LONG_LIST and len(kinds) == 1 and kinds < {float, np.float64, int} and not self.leafwise:
+        numbers = {float, np.float64} if isinstance(value, tuple) else {float, np.float64, int}  # not an index
+        if len(value) > LONG_LIST and len(kinds) == 1 and kinds < numbers and not self.leafwise:
             self.require(f"set(map(type, {name})) == {self.constant(kinds)}")
             items = self.trace.arrays.freeze(self.load(f"np.array({name})"), "A long list from outside is changed.")
             return StagedList(self.context, items, items.shape[0], np.float64 not in kinds)

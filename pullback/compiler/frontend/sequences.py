@@ -147,6 +147,8 @@ class StagedList(Wrapper):
             raise CannotStage("A list that changes inside a loop holds more than numbers or arrays.", region.node)
         kind = type_of(trace.atom(value))
         have = None if self.items is None else Type(self.items._extents[1:], self.items.dtype, self.weak)
+        if have and {have.dtype.kind, kind.dtype.kind} == {"b", "i"}:  # as an index, it may be a mask or positions
+            raise CannotStage("A list that changes inside a loop holds both booleans and integers.", region.node)
         try:
             joined = joined_type(have or kind, kind, region.depth)
         except Mismatch:

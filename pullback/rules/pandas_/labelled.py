@@ -120,6 +120,15 @@ def tidied(value: Any) -> Any:
     return by_column(value, _tidied_column) if isinstance(value, LABELLED) and is_traced(value) else value
 
 
+def with_numbers_mapped(value: Any, function: Rule) -> Any:
+    """With `function` of the array of each traced column."""
+
+    def mapped(series: Any) -> Any:
+        return labelled_like(function(array_of(series)), series, series) if is_traced(series) else series
+
+    return by_column(value, mapped)
+
+
 def for_pandas(value: Any, copy: bool = True) -> Any:
     """An argument of a pandas call, with traced arrays in the form that pandas can hold."""
     if type(value) is dict:

@@ -1,0 +1,61 @@
+"""The numbers that a value holds anywhere, also where they are no leaves: in a plain object, a table or a closure."""
+
+import contextlib
+import functools
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from ..rules.op import Array, carried
+from .trees import number_kind
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    kind = type(value)
+    if isinstance(value, type | ModuleType | logging.Logger):
+        return
+    if kind.__module__.startswith("pullback.compiler"):
+        yield from map(getattr(value, "__dict__", {}).get, ("real", "_real"))  # what it stands for
+    elif kind is FunctionType:
+        yield value.__defaults__
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # an empty cell
+                yield cell.cell_contents
+    elif kind is MethodType:
+        yield value.__self__
+    elif isinstance(value, functools.partial):
+        yield from (value.func, value.args, value.keywords)
+    elif hasattr(kind, "__pandas_priority__") and hasattr(kind, "to_numpy"):
+        if value.ndim > 1:
+            yield from (column for _, column in value.items())
+        else:
+            yield value.to_numpy() if (numbers := carried(value)) is None else numbers
+    elif isinstance(value, dict | list | tuple | deque):
+        yield from value.values() if isinstance(value, dict) else value
+    else:
+        slots = (name for owner in kind.__mro__ for name in vars(owner).get("__slots__", ()) if name[:2] != "__")
+        yield from (getattr(value, name, None) for name in slots)
+        yield from getattr(value, "__dict__", {}).values()
+
+
+def _reached(value: Any, owner: Any = None, instead: Any = None) -> Iterator[Any]:
+    waiting, seen = [value], dict[int, Any]()
+    while waiting:
+        part = waiting.pop()
+        yield (part := instead if part is owner else part)
+        if not number_kind(part) and part is not None and id(part) not in seen:
+            seen[id(part)] = part
+            waiting += _parts(part)
+
+
+def floats_in(value: Any, owner: Any = None, instead: Any = None) -> list[Array]:
+    """In a fixed order. A reference to `owner` counts as one to `instead`."""
+    return [part for part in _reached(value, owner, instead) if number_kind(part) in ("f", "c")]
+
+
+def refers_to_itself(value: Any) -> bool:
+    """As through a `lambda` over `self`. A copy of it then still refers to the original."""
+    parts = [part for part in _parts(value) if type(part) is not MethodType or part.__self__ is not value]
+    return any(part is value for part in _reached(parts))

@@ -1,0 +1,69 @@
+"""Functions under `recompute` that are more than a map from the leaves of the arguments to those of the result."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pullback as pb
+
+X = np.array([0.7, 1.3, 0.4])
+MODES = pytest.mark.parametrize("mode", ["forward", "reverse"])
+
+
+def reads_the_loop_variable(x):
+    for rate in (1.0, 2.0):
+        x = pb.recompute(lambda u: np.sin(rate * u))(x)  # noqa: B023
+    return x
+
+
+def draws(x):
+    rng = np.random.default_rng(0)
+    return pb.recompute(lambda u: u * rng.normal(size=3))(x)
+
+
+@MODES
+@pytest.mark.parametrize("f", [reads_the_loop_variable, draws])
+def test_another_result_on_the_second_run_is_an_error(f, mode):
+    with pytest.raises(pb.NotDifferentiableError, match="run again"):
+        pb.jacobian(f, X, mode=mode)
+
+
+@pb.recompute
+def square_in_place(u):
+    u *= u
+    return u + 1
+
+
+@pb.recompute
+def square_in_an_object(u):
+    return SimpleNamespace(square=u * u)
+
+
+def writes(x):
+    y = x.copy()
+    return square_in_place(y) + y
+
+
+@pb.recompute
+def square_the_entry(state):
+    state["u"] = state["u"] ** 2
+
+
+def rebinds(x):
+    square_the_entry(state := {"u": x})
+    return 2 * state["u"] + 1
+
+
+def hides(x):
+    return 2 * square_in_an_object(x).square + 1
+
+
+@MODES
+@pytest.mark.parametrize("x", [X, np.ones(3)], ids=["changed", "unchanged"])
+@pytest.mark.parametrize("f", [writes, rebinds, hides])
+def test_numbers_handed_on_outside_the_result_keep_their_derivative(f, x, mode, on_engine):
+    assert_allclose(pb.value_with_pullback(on_engine(f), x)[0], 2 * x**2 + 1)
+    assert_allclose(pb.jacobian(on_engine(f), x, mode=mode), np.diag(4 * x))
+    assert_allclose(pb.hessian(lambda x: f(x).sum(), x), 4 * np.eye(3))
