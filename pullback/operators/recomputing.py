@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Sequence
+from types import MethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -121,6 +122,11 @@ _recomputed.name, _recomputed.forward_rule = "A function under recompute", _with
 
 class Recomputed(Wraps, functools.partial[Any]):
     """To the engines a partial call of the primitive; to the user, the function that was decorated."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """A ufunc or a bound method does not bind to an instance, so neither does this."""
+        binds = hasattr(type(self.args[0]), "__get__") and not isinstance(self.args[0], MethodType)
+        return super().__get__(instance, owner) if binds else self
 
 
 def recompute(what: T) -> T:

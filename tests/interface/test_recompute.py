@@ -67,3 +67,15 @@ def test_numbers_handed_on_outside_the_result_keep_their_derivative(f, x, mode, 
     assert_allclose(pb.value_with_pullback(on_engine(f), x)[0], 2 * x**2 + 1)
     assert_allclose(pb.jacobian(on_engine(f), x, mode=mode), np.diag(4 * x))
     assert_allclose(pb.hessian(lambda x: f(x).sum(), x), 4 * np.eye(3))
+
+
+class Layer:
+    activation = pb.recompute(np.sin)
+
+    @pb.recompute
+    def doubled(self, x):
+        return 2 * x
+
+
+def test_class_attribute_binds_only_if_its_function_would():
+    assert_allclose(pb.gradient(lambda x: Layer().doubled(Layer().activation(x)), 0.3), 2 * np.cos(0.3))
