@@ -10,6 +10,7 @@ from ..compiler.integers import difference, least
 from ..compiler.ir import Block, Instr, Var
 from ..compiler.typing_ import static_size
 from ..rules import shaping
+from ..rules.indexing import getitem
 from . import elements, python_numbers
 from .callbacks import Callback
 from .fusion import Plan, is_expression, is_reduction, space_of
@@ -37,7 +38,9 @@ def _work(block: Block) -> float:
     total = 1.0
     for instr in block:
         turns = (_turns(instr) or GUESSED_TURNS) if instr.op is ir.LOOP else 1
-        sizes = [static_size(var.shape) for var in (*instr.outs, *instr.reads())]
+        is_access = instr.op in (getitem, ir.LOAD, ir.STORE, ir.ADD)  # it costs the part touched, not the whole array
+        shapes = [space_of(instr)] if is_access else [var.shape for var in (*instr.outs, *instr.reads())]
+        sizes = map(static_size, shapes)
         total += turns * sum(map(_work, instr.blocks)) + max((100_000 if n is None else n for n in sizes), default=1)
     return total
 

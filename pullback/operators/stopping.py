@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from ..closures.traced import Traced, is_live
 from ..rules.arrays import array
 from ..rules.op import CARRIERS, Array, Op, Tracer, Wrapper, reach, refuse, top_trace
 from ..rules.table import elementwise
+from ..values.fields import attribute_names
 from ..values.reachable import floats_in
 from ..values.tangents import shaped_like, zero_like
 from ..values.trees import layout_of, leaves_of, number_kind, structure_of, tangent_from, tangent_leaves, with_leaves
@@ -39,11 +39,10 @@ def without_derivative(value: T) -> T:
 
 
 def _stop_derived(original: Any, twin: Any) -> None:
-    """What a dataclass's `__post_init__` has computed from the fields."""
-    if dataclasses.is_dataclass(twin):
-        for name in getattr(twin, "__dict__", {}).keys() - {field.name for field in dataclasses.fields(twin)}:
-            if _tracers_in(part := vars(twin)[name]):
-                vars(twin)[name] = without_derivative(part)
+    """Attributes that hold no leaves: those marked `no_derivative`, and what `__post_init__` has computed."""
+    for name in [] if isinstance(twin, dict) else getattr(twin, "__dict__", {}).keys() - {*attribute_names(twin)}:
+        if _tracers_in(part := vars(twin)[name]):
+            vars(twin)[name] = without_derivative(part)
 
 
 def _stopped_object(value: Any) -> Any:

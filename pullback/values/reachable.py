@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType, ModuleType
@@ -14,7 +13,7 @@ from .trees import number_kind
 
 def _parts(value: Any) -> Iterable[Any]:
     kind = type(value)
-    if isinstance(value, type | ModuleType | logging.Logger):
+    if isinstance(value, type | ModuleType) or kind.__module__ == "logging":
         return
     if kind.__module__.startswith("pullback.compiler"):
         yield from map(getattr(value, "__dict__", {}).get, ("real", "_real"))  # what it stands for

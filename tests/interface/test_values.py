@@ -273,3 +273,13 @@ def test_a_stored_reference_to_the_original_object_is_refused(read, on_engine):
 
 def test_such_a_reference_may_read_constants(on_engine):
     assert pb.gradient(on_engine(lambda m: m.count() * m.energy()), RefersToItself(3.0)).rate == 12
+
+
+@dataclasses.dataclass
+class Scaled:
+    size: float
+    unit: float = pb.no_derivative(1.0)
+
+
+def test_without_derivative_stops_a_field_that_is_no_leaf(on_engine):
+    assert pb.gradient(on_engine(lambda x: x * pb.without_derivative(Scaled(x, x)).unit), 3.0) == 3
