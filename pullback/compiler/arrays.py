@@ -74,7 +74,15 @@ class Arrays:
             return item[0]
         if type(item) is int and type(extent) is int and not -extent <= item < extent:
             raise IndexError(f"index {item} is out of bounds for an axis of size {extent}")
+        if not type_of(item).shape and self.builder.keeps_faults > (type(item) is Var):
+            self._require_inside(item, extent)
         return self.builder.affine(extent, item) if type(item) is int and item < 0 and at_most(-item, extent) else item
+
+    def _require_inside(self, position: Atom, extent: Atom) -> None:
+        """The access makes this check too, but it is dropped if nothing uses what it reads or writes."""
+        builder = self.builder
+        builder.check(builder.emit(OPERATORS["lt"], (position, extent)), "an index is out of range")
+        builder.check(builder.emit(OPERATORS["ge"], (builder.affine(position, extent), 0)), "an index is out of range")
 
     def _span(self, part: slice, extent: Atom) -> Span:
         builder = self.builder

@@ -43,6 +43,5 @@ def test_engines_agree_on_random_programs(operator, texts):
 @pytest.mark.parametrize("case", SHRUNK, ids=lambda case: case.partition("\n")[0])
 def test_shrunk_failure_stays_mended(case):
     text = case.partition("\n")[2]
-    assert {*comparing.check(text, [comparing.reverse]), *comparing.check(text, EVERY_OPERATOR[1:], ["source"])} == {
-        "compiled"
-    }
+    endings = {*comparing.check(text, [comparing.reverse]), *comparing.check(text, EVERY_OPERATOR[1:], ["source"])}
+    assert endings == ({"compiled", "fell back"} if "except IndexError" in text else {"compiled"})
