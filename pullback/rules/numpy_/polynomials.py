@@ -30,11 +30,16 @@ def polyval(p: Any, x: Any) -> Any:
     return POWERS.val(x if isinstance(x, np.poly1d | TracedPoly1d) else strong(x), coefficients(p)[::-1], tensor=False)
 
 
-defines(np.roots)(lambda p: TracedPoly1d(p).roots)
 defines(np.polyadd)(lambda a1, a2: _like(TracedPoly1d(a1) + a2, a1, a2))
 defines(np.polysub)(lambda a1, a2: _like(TracedPoly1d(a1) - a2, a1, a2))
 defines(np.polymul)(lambda a1, a2: _like(TracedPoly1d(a1) * a2, a1, a2))
 defines(np.polyint)(lambda p, m=1, k=None: _like(_widened(p).integ(m, 0 if k is None else k), p))
+
+
+@defines(np.roots)
+def roots(p: Any) -> Any:
+    found = TracedPoly1d(p).roots
+    return found if len(found) else np.zeros(0)  # of a constant, whatever its type
 
 
 @defines(np.polyder)
