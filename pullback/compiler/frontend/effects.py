@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any
 
@@ -22,7 +22,8 @@ from .outside import Outside
 from .sequences import StagedList
 from .shared_state import SharedState
 
-Builds = Callable[[tuple[Any, ...]], Any]  # from the run-time leaves, a Python value
+Take = Callable[[Any], Any]  # from a run-time leaf, what the world outside may keep of it
+Builds = Callable[[Sequence[Any]], Any]  # from the leaves as they were taken, a Python value
 
 
 class Log(list[tuple[Any, ...]]):
@@ -35,7 +36,9 @@ class Log(list[tuple[Any, ...]]):
         self.append((action, leaves))
 
     def commit(self) -> None:
-        for action, leaves in self:
+        """A leaf may be a view of an input that an earlier effect overwrites, so all are taken first."""
+        taken = [(action, [take(leaf) for take, leaf in zip(action.takes, leaves)]) for action, leaves in self]
+        for action, leaves in taken:
             action.build(leaves)
 
     def roll_back(self) -> None:
@@ -51,8 +54,8 @@ def _state_of(rng: Any) -> Any:
 
 
 class Action:
-    def __init__(self, name: str, build: Builds) -> None:
-        self.name, self.build = name, build
+    def __init__(self, name: str, takes: Sequence[Take], build: Builds) -> None:
+        self.name, self.takes, self.build = name, takes, build
 
 
 class Deferred:
@@ -109,10 +112,11 @@ class Effects:
         return self.log
 
     def emit(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-        leaves: list[Atom] = []
+        leaves: list[tuple[Atom, Take]] = []
         self.count += 1
         build = self._builder(Deferred(function, *args, **kwargs), leaves)
-        self.trace.builder.append(ir.EFFECT, [self._log(), *leaves], {"action": Action(name, build)})
+        action = Action(name, [take for _, take in leaves], build)
+        self.trace.builder.append(ir.EFFECT, [self._log(), *(atom for atom, _ in leaves)], {"action": action})
 
     def text(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Deferred:
         """Text of the values as they are now, whatever becomes of them before it is shown."""
@@ -140,11 +144,10 @@ class Effects:
     def _write_back(self, name: str, array: Any) -> None:
         self.emit("write_back", np.copyto, self.trace.wrap(self.outside.object_input(name)), array)
 
-    def _builder(self, value: Any, leaves: list[Atom]) -> Builds:
-        def leaf(atom: Atom, convert: Callable[[Any], Any] = lambda x: x) -> Builds:
-            leaves.append(atom)
-            position = len(leaves) - 1
-            return lambda given: convert(given[position])
+    def _builder(self, value: Any, leaves: list[tuple[Atom, Take]]) -> Builds:
+        def leaf(atom: Atom, take: Take = lambda x: x) -> Builds:
+            leaves.append((atom, take))
+            return operator.itemgetter(len(leaves) - 1)
 
         origin = self.outside.origins.get(id(value)) or getattr(value, "__dict__", {}).get("_name")
         if origin is not None and not isinstance(value, Staged | tuple):
