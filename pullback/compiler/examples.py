@@ -72,12 +72,15 @@ class Examples:
         top, *inner = self.builder.scopes
         self.values = {**{var: _isolated(value) for var, value in self.inputs.items()}, **self.values}
         fresh = [instr for instr in top.body if instr not in self.done]
-        self.done.update(fresh)
-        fresh = [part for instr in fresh for part in (_any_seeds(instr) if instr.op is ir.RESUME else [instr])]
+        seeded = [part for instr in fresh for part in (_any_seeds(instr) if instr.op is ir.RESUME else [instr])]
         try:
-            run_block(without(fresh, {ir.EFFECT}), self.values)
+            run_block(without(seeded, {ir.EFFECT}), self.values)
         except Fault as fault:
             raise CannotStage(f"Compiled code cannot take this call: {fault}.") from None
+        except Exception:  # staging may go on, and must not find these instructions half run
+            self.forget()
+            raise
+        self.done.update(fresh)
         if all(var in self.values for var in wanted):
             return self.values
         values = {var: _isolated(value) if _is_state(var) else value for var, value in self.values.items()}

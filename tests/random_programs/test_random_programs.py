@@ -45,3 +45,26 @@ def test_shrunk_failure_stays_mended(case):
     text = case.partition("\n")[2]
     endings = {*comparing.check(text, [comparing.reverse]), *comparing.check(text, EVERY_OPERATOR[1:], ["source"])}
     assert endings == ({"compiled", "fell back"} if "except IndexError" in text else {"compiled"})
+
+
+def test_an_example_that_raised_is_not_relied_on():
+    """The first turn always enters its `except`, so the compiler refuses; it must not break."""
+    text = """\
+def f(x, y, w, s, k, data, rows, columns):
+    j = 1
+    while j < len(x) - 1:
+        j += 1
+        try:
+            _ = 1 / int(s)
+        except ZeroDivisionError:
+            pass
+        if s:
+            if s == 2 and not w[k, 1]:
+                pass
+            else:
+                a = w[3]
+            a[1] += s
+    return s
+"""
+    (ending,) = comparing.check(text, [comparing.reverse], ["source"], is_quick=True)
+    assert "ZeroDivisionError" in ending
