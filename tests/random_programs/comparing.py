@@ -177,6 +177,12 @@ class Comparison:
         if len(expected.slopes):
             self.require_close(f"{name}: derivative", found.slopes, expected.slopes, call, operator)
 
+    def rounds_a_step_away(self):
+        """Whether a number that reaches the result is too large to show a step of 1e-6."""
+        with mock.patch.dict(self.module, weighted=(weighted := mock.Mock(wraps=self.module["weighted"]))):
+            self.run(plain, None, 0)
+        return any(np.any(np.abs(call.args[0]) > 1e10) for call in weighted.call_args_list)
+
     def check_closures(self):
         """Against plain Python, itself in forward mode, and finite differences. False if there is no derivative."""
         expected, pulled, pushed = (
@@ -196,6 +202,9 @@ class Comparison:
             coarse, fine = ((a.value - b.value) / (2 * step) for (a, b), step in zip(ends, (1e-5, 1e-6)))
             is_smooth = distance([coarse], [fine]) < 1e-6
             if is_smooth and distance([slope], [fine]) > 1e-4 and not self.is_chaotic(reverse, 0):
+                if self.rounds_a_step_away():
+                    self.tally["finite differences left out, as the numbers are too large"] += 1
+                    return True
                 raise Disagreement(f"closures: finite differences\n{slope} != {fine}")
         return True
 
