@@ -313,6 +313,11 @@ def test_what_a_snapshot_would_miss_is_refused(compiled):
 @pytest.mark.parametrize("engine", ["closures", "source"])
 @pytest.mark.parametrize("change", [np.flip, np.argsort, np.fix, special.softplus, lambda q: special.zeta(2, q)])
 def test_results_that_keep_their_labels_are_aligned(change, engine):
+    try:
+        change(pd.Series([2.0]))
+    except ValueError:
+        pytest.skip("np.fix of an older NumPy fails on a Series in a plain call")
+
     def function(p, df):
         ranked = (df.z.to_numpy() * p[1])[np.argsort(p[0] * df.x)]
         return (change(2 + 10 * p[0] * df.z) * df.y[::-1] * p[2]).sum() + ranked[0]

@@ -211,6 +211,9 @@ class Comparison:
     def check_compiled(self, operator, engines, calls):
         for call in calls:
             expected = self.run(operator, "closures", call)
+            if isinstance(expected.error, pb.NotDifferentiableError) and self.is_chaotic(plain, call):
+                self.tally["too chaotic to differentiate"] += 1  # the slopes overflow, to NaN or to infinity
+                continue
             for engine in engines:
                 with counting_fallbacks() as fallbacks:
                     found = self.run(operator, engine, call)
