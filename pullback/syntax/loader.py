@@ -180,6 +180,9 @@ def _is_at(node: FunctionNode, code: CodeType) -> bool:
         for op in dis.get_instructions(code)
         if (p := op.positions) and p.end_col_offset and op.opname != "RETURN_VALUE"
     ]
+    if not spans and isinstance(node.body, ast.Constant):  # Python 3.12 gives the return of a constant no position
+        names = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+        return repr(node.body.value) == repr(code.co_consts[-1]) and names == {*code.co_varnames}
     return bool(spans) and all(start <= first and last <= end for first, last in spans)
 
 
