@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..values.fields import is_cached
+from ..values.fields import is_cached, slot_names
 
 
 def _contents(container: Any) -> dict[Any, Any]:
@@ -10,8 +10,7 @@ def _contents(container: Any) -> dict[Any, Any]:
         return dict(enumerate(container))
     if isinstance(container, dict):
         return dict(container)
-    slots = (name for kind in type(container).__mro__ for name in vars(kind).get("__slots__", ()) if name[:2] != "__")
-    held = {name: getattr(container, name) for name in slots if hasattr(container, name)}
+    held = {name: getattr(container, name) for name in slot_names(type(container)) if hasattr(container, name)}
     return held | {
         name: part for name, part in getattr(container, "__dict__", {}).items() if not is_cached(container, name)
     }

@@ -28,7 +28,7 @@ class Callback:
         for var in [*dict.fromkeys(operands), *instr.outs]:
             self.fields.append((var, self.words))
             self.words += 1 + 2 * len(var.shape)
-        self.params = {name: value for name, value in instr.params.items() if name != "unpacks"}
+        self.params = instr.settings
         self.keeps_operands = instr.op is ir.EFFECT or ir.is_impure(instr)
         self.varying = [name for name, value in self.params.items() if ir.vars_in(value)]
         count = len(self.fields) - len(instr.outs)
@@ -51,9 +51,7 @@ class Callback:
         else:
             settings = {name: ir.map_vars(values.__getitem__, self.params[name]) for name in self.varying}
             result = instr.op.evaluate(*args, **self.params | settings)
-            for out, view, part in zip(
-                instr.outs, views, result if "unpacks" in instr.params else [result], strict=True
-            ):
+            for out, view, part in zip(instr.outs, views, result if instr.unpacks else [result], strict=True):
                 if out.dtype is ir.OBJECT:
                     state.objects.append(part)
                     part = len(state.objects) - 1

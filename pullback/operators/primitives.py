@@ -38,6 +38,10 @@ def _own(leaf: Array) -> Array:
     return array(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
+def with_own_arrays(value: Any) -> Any:
+    return map_leaves(_own, value, NUMERIC)
+
+
 def _real_leaves(value: Any) -> tuple[Structure, list[Array]]:
     structure = structure_of(value)
     return structure, [*leaves_of(structure, value)]
@@ -74,9 +78,9 @@ class Primitive(Wraps, Composable):
     def with_pullback(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
         structure = real_structure(args)
         args = with_leaves(structure, args, map(as_real, leaves_of(structure, args)))
-        args, kwargs = map_leaves(_own, (args, kwargs), NUMERIC)
+        args, kwargs = with_own_arrays((args, kwargs))
         value, checked = self._checked_pair(args, kwargs)
-        value = map_leaves(_own, value, NUMERIC)
+        value = with_own_arrays(value)
         real, likes = _real_leaves(value)
 
         def pullback(cotangent: Any) -> Any:

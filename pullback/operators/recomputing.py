@@ -10,14 +10,13 @@ import numpy as np
 
 from ..closures.traced import TracedArray, plain
 from ..errors import bad_input, name_of
-from ..rules.arrays import array
 from ..rules.op import Array, reach, refuse, top_trace
 from ..values.reachable import floats_in
 from ..values.tangents import agree
-from ..values.trees import leaves_of, map_leaves, structure_of
+from ..values.trees import leaves_of, structure_of
 from .combinators import Function
 from .forward import value_with_differential
-from .primitives import NUMERIC, Primitive
+from .primitives import NUMERIC, Primitive, with_own_arrays
 from .reverse import value_with_pullback
 from .wrappers import Wraps
 
@@ -29,17 +28,13 @@ class _NotByItsLeaves(Exception):
     """The function hands on numbers besides the leaves of its result, so it must be traced as any other is."""
 
 
-def _copied(value: T) -> T:
-    return map_leaves(lambda leaf: array(leaf) if isinstance(leaf, np.ndarray) else leaf, value, NUMERIC)  # type: ignore[no-any-return]
-
-
 def _floats(value: Any) -> list[Array]:
     return [*map(plain, floats_in(value))]
 
 
 def _plain_run(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
     """The result, and the arguments as the function leaves them."""
-    args, kwargs = _copied((args, kwargs))
+    args, kwargs = with_own_arrays((args, kwargs))
     return reach(function)(*args, **kwargs), (args, kwargs)
 
 
@@ -62,7 +57,7 @@ def _leaves(value: Any) -> list[Array]:
 
 def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A write counts even if it leaves the numbers as they were, so plain arrays are locked against it."""
-    given, keywords = _copied((args, kwargs))
+    given, keywords = with_own_arrays((args, kwargs))
     for leaf in (leaves := _leaves((given, keywords))):
         if type(leaf) is np.ndarray:
             leaf.flags.writeable = False

@@ -54,14 +54,17 @@ def is_cached(value: Any, name: str) -> bool:
     return isinstance(getattr(type(value), name, None), functools.cached_property)
 
 
+def slot_names(kind: type) -> list[str]:
+    return [name for owner in kind.__mro__ for name in vars(owner).get("__slots__", ()) if name[:2] != "__"]
+
+
 def attribute_names(value: Any) -> tuple[str, ...]:
     """The attributes of a dataclass or of a `@differentiable` object that have derivatives."""
     kind = type(value)
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
     else:
-        slots = [name for owner in kind.__mro__ for name in vars(owner).get("__slots__", ()) if name[:2] != "__"]
-        names = [*slots, *getattr(value, "__dict__", ())]
+        names = [*slot_names(kind), *getattr(value, "__dict__", ())]
     constant = attribute_traits(kind)[0]
     return tuple(name for name in names if name not in constant and not is_cached(value, name) and hasattr(value, name))
 

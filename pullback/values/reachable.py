@@ -8,6 +8,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..rules.op import Array, carried
+from .fields import slot_names
 from .trees import number_kind
 
 
@@ -34,8 +35,7 @@ def _parts(value: Any) -> Iterable[Any]:
     elif isinstance(value, dict | list | tuple | deque):
         yield from value.values() if isinstance(value, dict) else value
     else:
-        slots = (name for owner in kind.__mro__ for name in vars(owner).get("__slots__", ()) if name[:2] != "__")
-        yield from (getattr(value, name, None) for name in slots)
+        yield from (getattr(value, name, None) for name in slot_names(kind))
         yield from getattr(value, "__dict__", {}).values()
 
 
