@@ -35,6 +35,11 @@ def test_values_are_scipys_everywhere_and_slopes_are_not_nan(name, method):
     assert not np.isnan([slope for slope in np.atleast_1d(pull(1.0 * np.isfinite(value))) if slope is not None]).any()
 
 
+@pytest.mark.parametrize("dist, shape, slope", [(stats.genextreme, 1.0, 1), (stats.genpareto, -1.0, 0)])
+def test_a_density_that_is_finite_at_its_upper_end_for_one_shape(dist, shape, slope):
+    assert pb.value_with_gradient(lambda x: dist.pdf(x, shape), 1.0) == (dist.pdf(1.0, shape), slope)
+
+
 def test_a_density_that_vanishes_at_zero_has_no_slope_there():
     response = lambda a, scale, t: stats.gamma.pdf(t, a, scale=scale).sum()
     t = np.linspace(0, 4, 5)

@@ -179,12 +179,14 @@ CONTINUOUS: dict[str, Family] = {
         formulas.extreme_support,
         valid=np.isfinite,
         is_open=True,
+        limit=lambda z, c: ((c == 1) & (z == 1), z - 1),
     ),
     "genpareto": Family(
         lambda z, c: -(c + 1) * log1p_scaled(z, c),
         mapped(EXPONENTIAL, log1p_scaled, lambda u, c: u * exprel(c * u)),
         lambda c: (0, formulas.extreme_support(-c)[1]),
         valid=np.isfinite,
+        limit=lambda z, c: ((c == -1) & (z == 1), 0),
     ),
     "weibull_min": Family(
         lambda z, c: np.log(c) + xlogy(c - 1, z) - np.power(z, c),

@@ -44,6 +44,8 @@ class Family:
     valid: Rule = all_positive
     mass: Rule | None = None  # in place of exp(log_density), which has no slope where it is zero
     is_open: bool = False  # the density is zero at the ends of the support, whatever its formula says
+    # For a formula that is 0 * inf at the upper end, for one shape: where that is, and the log density near there.
+    limit: Callable[..., tuple[Array, Array]] | None = None
 
     def ends(self, *shapes: Array) -> tuple[Array, Array]:
         return self.support(*shapes) if callable(self.support) else self.support

@@ -87,9 +87,13 @@ class Frozen(StandIn):
     def _log_density(self, z: Array) -> Array:
         low, high = self._ends
         is_outside = (z <= low) | (z >= high) if self._family.is_open else (z < low) | (z > high) | np.isinf(z)
+        if self._family.limit:
+            is_limit, limit = self._family.limit(z, *self._shapes)
+            is_outside = is_outside | is_limit
         log = self._inside(self._family.log_density, z, is_outside)
         # An end at which the density vanishes counts as outside, and takes its slopes from that side.
-        return np.where(is_outside | (log == -np.inf), -np.inf, log)
+        log = np.where(is_outside | (log == -np.inf), -np.inf, log)
+        return np.where(is_limit, limit, log) if self._family.limit else log
 
     def logpdf(self, x: Array) -> Array:
         z, is_unbounded = self._standard(x), self._family.support == (-np.inf, np.inf)
