@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from ..rules.op import refuse
 from ..values.fields import is_cached, slot_names
+from ..values.point import Point
+from ..values.trees import structure_of
 
 
 def _contents(container: Any) -> dict[Any, Any]:
@@ -16,23 +19,44 @@ def _contents(container: Any) -> dict[Any, Any]:
     }
 
 
+def _differ(old: dict[Any, Any], new: dict[Any, Any]) -> bool:
+    return old.keys() != new.keys() or any(old[key] is not new[key] for key in old)
+
+
 class Twins:
     def __init__(self) -> None:
+        self.as_given: list[dict[Any, Any]] = []  # the contents of each original
         self.pairs: list[tuple[Any, Any, dict[Any, Any]]] = []
         self.originals: dict[int, Any] = {}
 
     def add(self, original: Any, twin: Any) -> None:
         before = _contents(twin)
         self.pairs.append((original, twin, before))
-        self.originals.update((id(before[key]), part) for key, part in _contents(original).items())
+        self.as_given.append(_contents(original))
+        self.originals.update((id(before[key]), part) for key, part in self.as_given[-1].items())
 
     def _untraced(self, part: Any) -> Any:
         """A new traced part stays as it is: having outlived its tape, it behaves as its value."""
         return self.originals.get(id(part), part)
 
     def are_changed(self) -> bool:
-        pairs = ((before, _contents(twin)) for _, twin, before in self.pairs)
-        return any(old.keys() != new.keys() or any(old[key] is not new[key] for key in old) for old, new in pairs)
+        return any(_differ(before, _contents(twin)) for _, twin, before in self.pairs)
+
+    def require_one_way(self, point: Point) -> None:
+        """A change made by one way to a container is not seen by another, since each has its own copy."""
+        for (original, twin, before), given in zip(self.pairs, self.as_given):
+            now = _contents(original)
+            replaced = (part for key, part in given.items() if now.get(key) is not part) if _differ(given, now) else ()
+            if (
+                any(structure_of(part).leaf_count for part in replaced)
+                or _differ(before, _contents(twin))
+                and point.ways_to[id(original)] > 1
+            ):
+                raise refuse(
+                    f"The function changes a {type(original).__name__} that holds differentiated values, "
+                    "and that it can reach in two ways.",
+                    "Pass it once, and change it through that argument alone.",
+                )
 
     def write_back(self) -> None:
         for original, twin, before in self.pairs:

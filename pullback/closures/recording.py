@@ -21,12 +21,14 @@ from .arguments import Twins
 from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
 from .varying import varying_entries
-from .windows import marked
+from .windows import differ, marked
 
 _NOT_AN_INTEGER = "'TracedScalar' object cannot be interpreted as an integer"
 
 
 class HookedTape(Tape):
+    sees_plain_arrays = True
+
     def store(self, target: Array, index: Any, value: Array, accumulate: bool) -> None:
         stores.store(self, target, self.frozen(index), value, accumulate)
 
@@ -91,8 +93,7 @@ class HookedTape(Tape):
 def _was_changed_unseen(argument: TracedArray) -> bool:
     if argument._base is not None or argument._version:
         return False
-    memory, seen = argument._layout(), argument._value
-    return bool((memory != seen).any()) and not np.array_equal(memory, seen, equal_nan=True)
+    return differ(argument._layout(), argument._value)
 
 
 class Recording:
@@ -107,6 +108,7 @@ class Recording:
             args, kwargs = point.arguments_with(traced, twins.add)
             tape.twins = {id(original): twin for original, twin, _ in twins.pairs}
             value = unwrapped(hooks.call(point.function)(*args, **kwargs))
+            twins.require_one_way(point)
             self.structure = result_structure(value, point.function)
             results = [tape.operand(leaf) for leaf in leaves_of(self.structure, value)]
             for output, node in results:

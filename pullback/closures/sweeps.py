@@ -164,7 +164,7 @@ def forward(entries: list[Entry], seeds: Seeds, transpose: modes.Transposer) -> 
 
 def probe_of(like: Any, live: modes.Mask) -> Any:
     if isinstance(like, tuple | list):
-        return [None if part is None else probe_of(part, None) for part in like]
+        return [None if part is None or callable(part) else probe_of(part, None) for part in like]
     return modes.probe(live, like)
 
 

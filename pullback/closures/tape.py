@@ -51,8 +51,8 @@ def _outlived_error(g: Array, y: Array) -> list[Array]:
     if np.any(plain(g)):
         raise NotDifferentiableError(
             message(
-                "The result depends on a value that was computed during an earlier differentiation, or in a solver's "
-                "callback, and kept (a memo, or a warm start). Its derivative is gone.",
+                "The result depends on a value that was computed during an earlier differentiation, in a solver's "
+                "callback or under recompute, and kept (a memo, or a warm start). Its derivative is gone.",
                 "Compute it again, or keep pb.without_derivative(value) if it is meant as a constant.",
             )
         )

@@ -27,6 +27,10 @@ def marked(values: Any) -> Any:
         return np.asarray(np.real(values)).astype(np.float32).view(np.uint32) & 0x7FFFFFFF == _MARKER_BITS
 
 
+def differ(a: Plain, b: Plain) -> bool:
+    return bool((a != b).any()) and not np.array_equal(a, b, equal_nan=True)
+
+
 class Positions:
     """For any view of an array's memory, the flat index in that array of each element that it shows."""
 

@@ -159,6 +159,7 @@ class Arrays:
         layout = layout_after(getitem, [(array._atom, array._layout)], {"index": index})
         array, index = self._closest(array, index)
         atom = self.read(array, index)
+        self.trace.mixed.inherit(atom, [array._root()._atom])
         if not (type_of(atom).shape or given is ... or (type(given) is tuple and any(i is ... for i in given))):
             return self.trace.wrap(atom)
         is_view = not has_arrays(index)
@@ -172,6 +173,7 @@ class Arrays:
         if op is shaping.reshape:
             self._require_same_size(type_of(atom).shape, params["shape"])
         result = self.builder.emit(op, (atom,), params)
+        self.trace.mixed.inherit(result, [atom])
         if type(array) is not StagedArray:
             is_array = op in (shaping.reshape, shaping.broadcast)
             return StagedArray(result, self.trace) if is_array else self.trace.wrap(result)
@@ -244,6 +246,8 @@ class Arrays:
                 twin._spoiled = CannotStage("An array is read after one that may be the same was written.", region)
                 self._surprise(twin)
         if array._cell is None:
+            with builder.at_depth(builder.scopes.index(array._home)):
+                self.trace.mixed.require_as_held(array._atom)
             if (
                 array._home is builder.scopes[-1]
                 and (updated := self._updated(array._atom, index, value, accumulate)) is not None

@@ -9,24 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..rules.op import PLAIN
-from ..values.trees import leaves_of, structure_of
+from ..values.trees import leaves_of, mapped, structure_of
 
 RandomGenerator = np.random.Generator | np.random.RandomState
-
-
-def map_parts(convert: Callable[[Any], Any], container: Any) -> Any:
-    """A list, tuple or dict like `container`, with `convert` of each of its parts."""
-    if type(container) is dict:
-        return {key: convert(part) for key, part in container.items()}
-    parts = [convert(part) for part in container]
-    return parts if type(container) is list else tuple.__new__(type(container), parts)
-
-
-def mapped(convert: Callable[[Any], Any], value: Any) -> Any:
-    """`convert` of everything inside nested lists, tuples and dicts."""
-    if type(value) in (list, tuple, dict) or isinstance(value, tuple) and hasattr(value, "_fields"):
-        return map_parts(lambda part: mapped(convert, part), value)
-    return convert(value)
 
 
 @dataclass(frozen=True, slots=True)

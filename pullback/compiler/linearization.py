@@ -10,9 +10,8 @@ from ..rules import shaping
 from ..rules.op import Array, dtype_of
 from ..values.point import Point, PullsAll
 from ..values.tangents import as_real, joined, parted, real_size, result_structure, shaped_like
-from ..values.trees import leaves_of, with_leaves
+from ..values.trees import leaves_of, mapped, with_leaves
 from . import ir
-from .calls import mapped
 from .forward import Forward, is_known_zero, outer_cells_read_in_regions
 from .ir import Atom, Var, type_of
 from .lanes import LaneForward, suits_lanes

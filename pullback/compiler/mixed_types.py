@@ -12,13 +12,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..rules.op import Op
-from .ir import Atom, Type, Var, base_op, type_of
+from .ir import INT, Atom, Type, Var, base_op, type_of
 
 if TYPE_CHECKING:
     from .staging import Staging
 
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _GROWING = (np.add, np.subtract, np.multiply, np.power)
+_REAL_ON_A_PART = (np.sqrt, np.log, np.log2, np.log10, np.log1p, np.arcsin, np.arccos, np.arccosh, np.arctanh)
+_KINDS = "buifcO"
+
+
+def _is_narrower(kind: Type, atom: Atom) -> bool:
+    return type_of(atom).dtype.kind in "fc" and _KINDS.index(kind.dtype.kind) < _KINDS.index(type_of(atom).dtype.kind)
 
 
 class Mixture(NamedTuple):
@@ -30,6 +36,10 @@ class MixedTypes:
     def __init__(self, trace: Staging) -> None:
         self.trace = trace
         self.mixtures: dict[Var, Mixture] = {}
+        self.narrower: dict[Var, tuple[Type, Any]] = {}  # what NumPy computed from them: its type on another path
+
+    def __bool__(self) -> bool:
+        return bool(self.mixtures or self.narrower)
 
     def of(self, atom: Atom) -> Mixture:
         return type(atom) is Var and self.mixtures.get(atom) or Mixture(frozenset([type_of(atom)]), None)
@@ -37,6 +47,46 @@ class MixedTypes:
     def note(self, atom: Atom, types: frozenset[Type], region: Any) -> None:
         if type(atom) is Var and not atom.shape and types != {type_of(atom)}:
             self.mixtures[atom] = Mixture(types, region)
+
+    def _narrowest(self, atom: Atom) -> tuple[Type, Any]:
+        if type(atom) is Var and atom in self.narrower:
+            return self.narrower[atom]
+        types, region = self.of(atom)
+        return min(types, key=lambda kind: (_KINDS.index(kind.dtype.kind), kind.dtype.itemsize, not kind.weak)), region
+
+    def inherit(self, atom: Atom, sources: Sequence[Atom]) -> None:
+        """`atom` has the dtype of whichever of `sources` it stands for."""
+        for kind, region in map(self._narrowest, sources if self and type(atom) is Var else ()):
+            if region is not None and _is_narrower(kind, atom):
+                self.narrower[atom] = type_of(atom)._replace(dtype=kind.dtype), region
+
+    def may_be_integers(self, array: Var, region: Any) -> None:
+        self.narrower[array] = type_of(array)._replace(dtype=INT), region
+
+    def follow_numpy(self, op: Op, args: Sequence[Atom], params: dict[str, Any], result: Atom) -> None:
+        """`result` may be of integers where it is held as floats, or real where it is held as complex."""
+        narrowest = [*map(self._narrowest, args)]
+        region = next((region for _, region in narrowest if region is not None), None)
+        if region is None or type(result) is not Var:
+            return
+        if params.get("dtype") is not None and params["dtype"] == type_of(args[0]).dtype:  # a copy
+            return self.inherit(result, args)
+        try:
+            kind = self.trace.builder.typer.result(op, [Var(kind) for kind, _ in narrowest], params)
+        except TypeError:  # on that path NumPy would raise
+            return
+        if _is_narrower(kind, result):
+            self.narrower[result] = kind, region
+            if result.dtype.kind == "c" and base_op(op) in _REAL_ON_A_PART:
+                self.require_as_held(args[0])
+
+    def require_as_held(self, atom: Atom) -> None:
+        """Its dtype is about to matter. A fraction shows that it is floating; an imaginary part, complex."""
+        kind, region = self._narrowest(atom)
+        if region is not None and _is_narrower(kind, atom):
+            value = self.trace.wrap(atom)
+            shows = value.imag != 0 if value.dtype.kind == "c" else value != np.floor(value)
+            self.trace.builder.check(self.trace.atom(np.any(shows)), "a dtype depends on the path taken")
 
     def follow(self, op: Op, args: Sequence[Atom], result: Atom) -> None:
         """`result` is that of one of Python's operators on numbers."""

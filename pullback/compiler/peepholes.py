@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from .ir import Atom, Index, Span, Type, Var, base_op, has_arrays, type_of, vars
 
 if TYPE_CHECKING:
     from .builder import Builder
+
+PLUS_ZERO = replace(OPERATORS["add"])  # `x + 0`, written out: it turns -0.0 into 0.0, so it stays
 
 
 def made_by(atom: Atom, op: Op) -> Any:
@@ -49,7 +52,7 @@ def _arithmetic(builder: Builder, op: Op, args: tuple[Atom, ...], kind: Type) ->
         return a if type_of(a) == kind else None
     if function is np.negative:
         return _negated(a)
-    if len(args) != 2:
+    if len(args) != 2 or op is PLUS_ZERO:
         return None
     if is_integer(a) and is_integer(b):
         if function in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal):

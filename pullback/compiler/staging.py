@@ -13,11 +13,11 @@ from ..rules.arithmetic import OPERATORS
 from ..rules.indexing import getitem, scatter
 from ..rules.op import NUMBERS, Array, Op, Rule, Trace, Tracer, Wrapper, operand, untraced
 from ..rules.reductions import as_dtype
-from ..values.trees import structure_of, with_leaves
+from ..values.trees import NUMERIC, mapped, structure_of, with_leaves
 from . import ir
 from .arrays import Arrays
 from .builder import Builder, value_of
-from .calls import Call, Hole, RandomGenerator, mapped
+from .calls import Call, Hole, RandomGenerator
 from .examples import Examples
 from .integers import is_integer
 from .ir import Atom, CannotStage, Type, Var, type_of
@@ -28,7 +28,6 @@ from .staged import Staged, StagedArray, StagedScalar
 ASSUMED = "a value that the compiled code assumed has changed"
 MAX_INSTRUCTIONS = 60_000
 MAX_ASSUMPTIONS = 64
-NUMERIC = "biufc"
 COUNTING = Op("arange", np.arange, "discrete")
 
 
@@ -107,6 +106,8 @@ class Staging(Trace):
         if op.view:
             return self.arrays.rearranged(args[0], op, settings)
         atom = builder.emit(op, atoms := [*map(self.atom, args)], settings)
+        if self.mixed:
+            self.mixed.follow_numpy(op, atoms, settings, atom)
         if op is shaping.convert and isinstance(args[0], np.ndarray) or type_of(atom).shape:
             result = StagedArray(atom, self)
             result._layout = layout_after(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiler.ir import Atom, Instr, Var
+from ..compiler.ir import Atom, Instr, Var, type_of
 from ..errors import Site
 from . import elements
 from .llvm.code import BIT, F64, I64, Code, DType, Value
@@ -72,6 +72,9 @@ def compute(code: Code, instr: Instr, args: Sequence[Value], magnitude: float) -
         code.fail_if(code.binary("fcmp oeq" if args[1].dtype.kind == "f" else "icmp eq", args[1], 0), fault)
     if name in ("floor_divide", "negative", "absolute") and may_overflow:  # the least integer has no opposite
         code.fail_if(code.binary("icmp eq", args[0], -LARGEST - 1), fault)
+    if dtype == BIT and {type_of(arg).dtype.kind for arg in instr.args} == {"i", "f"}:  # Python compares these exactly
+        is_rounded = code.binary("fcmp oge", code.intrinsic("fabs", args[0]), 2.0**53)
+        code.fail_if(code.binary("and", code.binary("fcmp oeq", args[0], args[1]), is_rounded), fault)
     if name == "int" and args[0].dtype.kind == "f":
         code.fail_if(code.binary("fcmp uge", code.intrinsic("fabs", args[0]), 2.0**62), fault)
     if name == "int" and args[0].dtype == np.uint64:

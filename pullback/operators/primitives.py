@@ -9,16 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from ..closures.arguments import Twins
 from ..closures.recording import transpose
+from ..closures.tape import Tape
 from ..closures.traced import plain
+from ..closures.windows import differ
 from ..errors import NotDifferentiableError, PullbackError, Site, message, name_of
 from ..rules import table
 from ..rules.arrays import array
+from ..rules.callbacks import left_behind
 from ..rules.op import Array, Op, Tracer, dtype_of, reach, shape_of, top_trace
 from ..rules.shaping import conjugate
+from ..rules.ufuncs import store
 from ..values.tangents import as_real, real_structure, shaped_like, zero_like
 from ..values.trees import (
     CONSTANT,
+    NUMERIC,
     Structure,
     leaves_of,
     map_leaves,
@@ -30,7 +36,7 @@ from ..values.trees import (
 from .combinators import Composable, Function, Pullback
 from .wrappers import Wraps
 
-NUMERIC = "fciub"
+_ON_A_COPY = "Let the primitive work on a copy, and return what it changed."
 
 
 def _own(leaf: Array) -> Array:
@@ -142,6 +148,10 @@ class Primitive(Wraps, Composable):
     def confirm(self, outputs: Sequence[Array], again: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         """The forward rule gave the value `again`, where the rule had given the leaves `outputs`. Both are believed."""
 
+    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any], otherwise: Callable[[], Any]) -> Any:
+        """A call. `recompute` may decline it: then `otherwise()` calls its first argument with the others."""
+        return self(*args, **kwargs)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if top_trace(_real_leaves(kwargs)[1]) is not None:
             bound = inspect.signature(self.rule).bind(*args, **kwargs)  # type: ignore[arg-type]
@@ -168,6 +178,8 @@ class _Application:
         self.arguments = with_leaves(structure, arguments, iter([None] * structure.leaf_count))
         self.op = Op(primitive.name, self.evaluate, "closure", joint=self.pull, differential=self.push)
         self.result: tuple[Structure, Any] | None = None
+        self.is_compiled = False
+        self.overwritten: dict[int, Array] = {}  # what the rule left in the arrays that it wrote into, by position
 
     @property
     def plain_rule(self) -> Function | None:
@@ -177,16 +189,31 @@ class _Application:
         return self.primitive.rule if is_flat and self.result and self.result[0].kind == "leaf" else None
 
     def run(self, leaves: list[Array]) -> Any:
+        self.is_compiled = not isinstance(top_trace(leaves), Tape)
         *outputs, _ = self.op(*leaves)
         assert self.result is not None
+        for position, contents in self.overwritten.items():  # the pullback does not answer for these
+            if isinstance(leaves[position], Tracer):
+                contents = left_behind(
+                    contents, leaves, f"what {self.primitive.name} wrote into its argument", _ON_A_COPY
+                )
+            store(leaves[position], ..., contents)
         return with_leaves(*self.result, iter(outputs))
 
     def _arguments(self, leaves: Sequence[Array]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return with_leaves(self.structure, self.arguments, map(_own, leaves))  # type: ignore[no-any-return]
 
     def evaluate(self, *leaves: Array) -> tuple[Any, ...]:
-        args, kwargs = self._arguments(leaves)
+        twins, copies = Twins(), [*map(_own, leaves)]
+        args, kwargs = with_leaves(self.structure, self.arguments, iter(copies), twins.add)
         value, pullback = self.primitive._checked_pair(args, kwargs)
+        self.overwritten = {i: array(plain(copy)) for i, copy in enumerate(copies) if _was_written(copy, leaves[i])}
+        if twins.are_changed() or self.overwritten and self.is_compiled:
+            raise self.primitive.error(
+                f"{self.primitive.name} changes one of its arguments.",
+                _ON_A_COPY,
+                NotDifferentiableError,
+            )
         structure = structure_of(value, NUMERIC)
         if structure is CONSTANT and (hasattr(value, "to_numpy") or hasattr(value, "tocsr")):
             raise self.primitive.error(
@@ -272,6 +299,10 @@ class _Application:
                     f"Give it a forward rule with @pb.differential_of({name}).",
                     NotDifferentiableError,
                 )
+
+
+def _was_written(copy: Array, leaf: Array) -> bool:
+    return isinstance(leaf, np.ndarray) and differ(plain(copy), plain(leaf))
 
 
 _call_pullback = Op("pullback", lambda handle, *seeds: handle(*seeds), "closure", role="slope")

@@ -2,21 +2,25 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ..closures.recording import Recording
+from ..closures.tape import Tape
 from ..closures.traced import TracedArray, plain
 from ..errors import bad_input, name_of
-from ..rules.op import Array, reach, refuse, top_trace
+from ..rules.op import Array, current_trace, reach, refuse, top_trace
+from ..syntax.touching import Touched
+from ..values.point import Point
 from ..values.reachable import floats_in
 from ..values.tangents import agree
-from ..values.trees import leaves_of, structure_of
+from ..values.trees import NUMERIC, leaves_of, mapped, structure_of, with_leaves
 from .combinators import Function
 from .forward import value_with_differential
-from .primitives import NUMERIC, Primitive, with_own_arrays
+from .primitives import Primitive, with_own_arrays
 from .reverse import value_with_pullback
 from .wrappers import Wraps
 
@@ -32,9 +36,14 @@ def _floats(value: Any) -> list[Array]:
     return [*map(plain, floats_in(value))]
 
 
+def _own(value: Any) -> Any:
+    """With copies of its arrays, and of its lists and dicts even if they hold no numbers yet."""
+    return mapped(with_own_arrays, value)
+
+
 def _plain_run(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
     """The result, and the arguments as the function leaves them."""
-    args, kwargs = with_own_arrays((args, kwargs))
+    args, kwargs = _own((args, kwargs))
     return reach(function)(*args, **kwargs), (args, kwargs)
 
 
@@ -55,15 +64,30 @@ def _leaves(value: Any) -> list[Array]:
     return [*leaves_of(structure_of(value, NUMERIC), value)]
 
 
+def _marking_what_is_kept(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """Its result. If it may store numbers elsewhere, it gets a tape of its own, so relying on them is an error."""
+    (touched := Touched()).note(function, *args, *kwargs.values())
+    if not touched.written or not isinstance(current_trace.get(), Tape):
+        return reach(function)(*args, **kwargs)
+    results = []
+
+    def run(arguments: Any) -> list[Array]:
+        results.append(reach(function)(*arguments[0], **arguments[1]))
+        return _leaves(results)
+
+    leaves = Recording(Point(run, [(args, kwargs)], {}, 0)).value
+    return with_leaves(structure_of(results[0], NUMERIC), results[0], iter(leaves))
+
+
 def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A write counts even if it leaves the numbers as they were, so plain arrays are locked against it."""
-    given, keywords = with_own_arrays((args, kwargs))
+    given, keywords = _own((args, kwargs))
     for leaf in (leaves := _leaves((given, keywords))):
         if type(leaf) is np.ndarray:
             leaf.flags.writeable = False
     versions = [leaf._version for leaf in leaves if type(leaf) is TracedArray]
     try:
-        value = reach(function)(*given, **keywords)
+        value = _marking_what_is_kept(function, given, keywords)
     except ValueError as error:
         if "read-only" not in str(error):
             raise
@@ -101,14 +125,14 @@ def _with_differential(function: Function, /, *args: Any, **kwargs: Any) -> tupl
 class _Recomputing(Primitive):
     confirm = staticmethod(_confirm)
 
-    declines = _NotByItsLeaves  # the compiler catches this round `as_primitive`, and calls the function itself
-    as_primitive = Primitive.__call__
+    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any], otherwise: Callable[[], Any]) -> Any:
+        if top_trace(_leaves((args[1:], kwargs))) is not None:
+            with contextlib.suppress(_NotByItsLeaves):
+                return super().__call__(*args, **kwargs)
+        return otherwise()
 
     def __call__(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        if top_trace(_leaves((args, kwargs))) is not None:
-            with contextlib.suppress(_NotByItsLeaves):
-                return self.as_primitive(function, *args, **kwargs)
-        return reach(function)(*args, **kwargs)
+        return self.apply((function, *args), kwargs, lambda: reach(function)(*args, **kwargs))
 
 
 _recomputed = _Recomputing(_with_pullback)

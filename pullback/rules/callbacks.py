@@ -132,6 +132,19 @@ def unusable(value: Array, source: Array, cause: str, remedy: str) -> Array:
     return general(lambda source: value, pullback, differential=differential)(source)
 
 
+def left_behind(value: Array, sources: Sequence[Array], what: str, remedy: str) -> Array:
+    """Like `unusable`, for what is most often never read: so in forward mode it is a NaN, and no error yet."""
+    error = NotDifferentiableError(message(f"The result depends on {what}, which has no derivative.", remedy))
+
+    def pullback(g: Array, y: Array, *sources: Array) -> list[None]:
+        if np.any(values_of(g)):
+            raise error
+        return [None] * len(sources)
+
+    nan = np.full_like(value, np.nan)
+    return Op(what, lambda *_: value, "general", joint=pullback, differential=lambda *_: nan.copy())(*sources)
+
+
 def expanded(function: Callback, solve: Callable[[Expansion | None], T], *values: Array) -> T:
     """`solve(expansion)`, run again if it finds that the callback reads more traced values on some branch."""
     for _ in range(MAX_ATTEMPTS):

@@ -38,6 +38,8 @@ _levels = itertools.count(1)
 class Trace:
     """One differentiation or compilation in progress. A trace begun later has a higher level and acts first."""
 
+    sees_plain_arrays = False  # whether it can follow a store into an array that it did not make
+
     def __init__(self) -> None:
         self.level = next(_levels)
         self.refusal: NotDifferentiableError | None = None
@@ -96,6 +98,14 @@ class Tracer:
     def _is_constant(self) -> bool:
         """Whether this only wraps a plain array, which any code may have."""
         return False
+
+    def _root(self) -> Any:
+        """The array of which this is a view, or else itself."""
+        return self
+
+
+def are_views_of_one_array(a: Array, b: Array) -> bool:
+    return isinstance(a, Tracer) and isinstance(b, Tracer) and a._root() is b._root()
 
 
 class Wrapper:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .op import PYTHON_NUMBERS, Array, Op, Shape, Tracer, dtype_of, operand, refuse, shape_of
+from .op import PYTHON_NUMBERS, Array, Op, Shape, Tracer, are_views_of_one_array, dtype_of, operand, refuse, shape_of
 from .table import defines, linear
 from .ufuncs import deliver, require_cast
 
@@ -187,10 +187,17 @@ def imaginary_part(val: Array) -> Array:
 
 
 def _joined(op: Op, parts: list[Array], axis: int, out: Array, dtype: Any, casting: str) -> Array:
-    result = op(*parts, axis=normalize_axis_index(axis, len(shape_of(parts[0])) + (op is pile)))
+    result = op(*parts, axis=(axis := normalize_axis_index(axis, len(shape_of(parts[0])) + (op is pile))))
     if dtype is not None or casting != "same_kind":
         for part in parts:
             require_cast(part, result.dtype if dtype is None else np.dtype(dtype), casting)
+    if any(are_views_of_one_array(part, out) for part in parts) and same_shape(result.shape, out.shape):
+        start = 0
+        for part in parts:  # as in NumPy, each is read after those before it have been written
+            stop = start + (1 if op is pile else part.shape[axis])
+            deliver(part, out[(*[slice(None)] * axis, start if op is pile else slice(start, stop), ...)], casting)
+            start = stop
+        return out
     return deliver(result if dtype is None else result.astype(dtype, copy=False), out, casting)
 
 

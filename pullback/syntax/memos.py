@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _SAME = frozenset({"array_equal", "array_equiv", "allclose", "isclose"})
-_SIZES = frozenset({"len", "shape", "size", "ndim", "dtype"})
+_SIZES = frozenset({"len", "shape", "size", "ndim", "dtype", "zeros_like", "ones_like", "empty_like"})
 _EMPTY = ("{}", "dict()", "None")  # stored to forget what was computed for the last key
 Entries = list[tuple[ast.expr, ast.expr]]  # tables, each with the key that is looked up
 Sources = tuple[tuple[str, tuple[str, ...]], ...]  # for each local variable, what it is computed from
@@ -30,17 +30,18 @@ def _called(node: ast.AST) -> str | None:
     return getattr(node.func, "attr", getattr(node.func, "id", None)) if isinstance(node, ast.Call) else None
 
 
-def _inputs(node: ast.AST) -> Iterator[str]:
+def inputs_of(node: ast.AST) -> Iterator[str]:
+    """The variables, with their attributes, whose numbers it reads."""
     if _called(node) in _SIZES or getattr(node, "attr", None) in _SIZES or isinstance(node, ast.Compare):
         return
     if path := _path(node):
         yield path
     else:
         for child in ast.iter_child_nodes(node):
-            yield from _inputs(child)
+            yield from inputs_of(child)
 
 
-def _stores(statements: list[ast.stmt]) -> Iterator[tuple[ast.expr, ast.expr]]:
+def stores_in(statements: list[ast.stmt]) -> Iterator[tuple[ast.expr, ast.expr]]:
     for node in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(node, ast.Assign):
             for target in node.targets:
@@ -63,7 +64,7 @@ class _Finder:
     def __init__(self, function: ast.FunctionDef) -> None:
         declared = {n for s in function.body if isinstance(s, ast.Global | ast.Nonlocal) for n in s.names}
         self.values: dict[str, list[ast.expr]] = defaultdict(list)
-        for target, value in _stores(function.body):
+        for target, value in stores_in(function.body):
             if isinstance(target, ast.Name) and target.id not in declared:
                 self.values[target.id].append(value)
 
@@ -101,15 +102,17 @@ class _Finder:
 
     def _kept(self, hit: bool, skipped: list[ast.stmt], compared: list[ast.expr], entries: Entries) -> Iterator[Memo]:
         keys, tables = {*map(ast.unparse, compared)}, {ast.unparse(table) for table, _ in entries}
-        key_inputs = tuple(x for key in (*compared, *(key for _, key in entries)) for x in _inputs(key))
-        stores = [(ast.unparse(target), target, value) for target, value in _stores(skipped)] if keys or tables else []
+        key_inputs = tuple(x for key in (*compared, *(key for _, key in entries)) for x in inputs_of(key))
+        stores = (
+            [(ast.unparse(target), target, value) for target, value in stores_in(skipped)] if keys or tables else []
+        )
         stores = [store for store in stores if store[0].partition("[")[0].partition(".")[0] not in self.values]
         renews_key = any(key == text or key.startswith(f"{text}[") for text, _, _ in stores for key in keys)
         for text, target, value in stores:
             is_entry = isinstance(target, ast.Subscript) and ast.unparse(target.value) in tables
             if (renews_key or is_entry) and text not in keys and not isinstance(target, ast.Starred | ast.Tuple):
-                sources = tuple((name, tuple(x for v in vs for x in _inputs(v))) for name, vs in self.values.items())
-                inputs = key_inputs if ast.unparse(value) in _EMPTY and renews_key else tuple(_inputs(value))
+                sources = tuple((name, tuple(x for v in vs for x in inputs_of(v))) for name, vs in self.values.items())
+                inputs = key_inputs if ast.unparse(value) in _EMPTY and renews_key else tuple(inputs_of(value))
                 yield Memo(hit, ast.parse(text, mode="eval").body, inputs, key_inputs, sources)
 
 

@@ -10,12 +10,14 @@ With `H` for the hooks, which the new code holds as a constant so that no namesp
 
 import ast
 import copy
+from collections import defaultdict
 from types import CodeType
 from typing import Any
 
-from .loader import FUTURE_FLAGS, Source, compile_quietly, mangled, nested_codes
+from .loader import FUTURE_FLAGS, PerCode, Source, compile_quietly, mangled, nested_codes
 from .memos import Memo, memos_in
 
+_originals: PerCode[list[CodeType]] = PerCode()
 _HOOKS = "\0the hooks"
 OPERATOR_NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -173,7 +175,17 @@ def rewritten(code: CodeType, source: Source, hooks: object) -> CodeType:
     module.body[0].body.append(statement)
     compiled = compile_quietly(ast.fix_missing_locations(module), code.co_filename, code.co_flags & FUTURE_FLAGS)
     found = next(part for part in [*nested_codes(compiled)][2 if source.owner else 1 :] if part.co_name == code.co_name)
-    return _holding(found, hooks).replace(co_qualname=code.co_qualname)
+    hooked, originals = _holding(found, hooks).replace(co_qualname=code.co_qualname), defaultdict(list)
+    for inner in nested_codes(code):
+        originals[inner.co_name, inner.co_firstlineno].append(inner)
+    for inner in nested_codes(hooked):
+        _originals.get(inner, originals[inner.co_name, inner.co_firstlineno].copy)
+    return hooked
+
+
+def as_written(code: CodeType) -> list[CodeType]:
+    """The user's code for a function that rewritten code has made. Lambdas on one line are not told apart."""
+    return _originals.by_id.get(id(code)) or [code]
 
 
 def _holding(code: CodeType, hooks: object) -> CodeType:

@@ -1,22 +1,20 @@
-"""State that a function shares with its primitives.
-
-A primitive runs as it is, in the middle of compiled code that has already read its inputs and holds back its writes.
-So neither may write what the other reads. What a primitive touches is judged by the names in its source.
-"""
+"""What a function reads and writes outside itself, judged by the names in its source and in all that it names."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
-import re
-from collections.abc import Iterable, Iterator
-from types import FunctionType, MethodType
-from typing import Any
+import functools
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
-from ...syntax.constructors import is_partial
-from ...syntax.loader import is_opaque, source_of
-from ..ir import CannotStage
+from .constructors import is_partial
+from .loader import PerCode, is_opaque, source_of
+from .rewrite import as_written
 
+_UNKNOWN = "?"  # what a function without source writes
+_CHANGING_METHODS = frozenset("append appendleft extend insert add update setdefault fill".split())
 MOST_VISITED = 2000
 
 
@@ -24,7 +22,7 @@ def _name(node: ast.AST) -> Any:
     return getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "value", None)
 
 
-def _names(function: ast.AST) -> set[str]:
+def names_in(function: ast.AST) -> set[str]:
     return {name for name in map(_name, ast.walk(function)) if isinstance(name, str)}
 
 
@@ -56,22 +54,36 @@ def _targets(function: ast.AST) -> Iterator[ast.AST]:
             yield node
         elif isinstance(node, ast.keyword) and node.arg == "out":
             yield node.value
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _CHANGING_METHODS:
+            yield node.func.value  # type: ignore[attr-defined]
 
 
-def _last_name(path: str) -> str:
-    """Of a path such as `function.__globals__['state'].last[0]`."""
-    return ["", *re.findall(r"\b[^\W\d]\w*", path)][-1]
+class _Names(NamedTuple):
+    all: set[str]
+    mentioned: set[str]  # without its own variables
+    written: set[str]
 
 
-class SharedState:
+_known: PerCode[_Names] = PerCode()
+
+
+def _names_of(code: CodeType, space: dict[str, Any]) -> _Names:
+    if not (source := source_of(code, space)):
+        return _Names(set(), set(), {_UNKNOWN})
+    names = names_in(source.node)
+    public = names - _private(source.node)
+    written = public.intersection(map(_written_name, _targets(source.node)))
+    return _Names(names, public, {name for name in written if type(space.get(name)) is not ModuleType})  # np.add
+
+
+class Touched:
     def __init__(self) -> None:
         self.mentioned: set[str] = set()
         self.written: set[str] = set()
-        self.compiled: list[ast.AST] = []  # the functions around the primitives
         self.visited: dict[int, Any] = {}
 
     def note(self, *handed: Any) -> None:
-        """Read the source of a primitive's rules, of functions that are handed to it, and of all that these name."""
+        """Read the source of these functions, primitives and objects, and of all that they name."""
         pending = [*handed]
         while pending and len(self.visited) < MOST_VISITED:
             if id(value := pending.pop()) not in self.visited:
@@ -93,22 +105,13 @@ class SharedState:
                 yield from (parts[name] for name in (*self.mentioned, "__call__") if name in parts)
 
     def _read(self, function: FunctionType) -> Iterator[Any]:
-        space = function.__globals__
-        if is_opaque(space.get("__name__")) or not (source := source_of(function.__code__, space)):
+        if is_opaque((space := function.__globals__).get("__name__")):
             return
-        names = _names(source.node)
-        public = names - _private(source.node)
-        self.mentioned |= public
-        self.written |= public.intersection(map(_written_name, _targets(source.node)))
-        yield from (space[name] for name in names if name in space)
+        for code in as_written(function.__code__):
+            names = _known.get(code, functools.partial(_names_of, code, space))
+            self.mentioned |= names.mentioned
+            self.written |= names.written
+            yield from (space[name] for name in names.all if name in space)
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # an empty cell
                 yield cell.cell_contents
-
-    def require_apart(self, loaded: Iterable[str], written: Iterable[str]) -> None:
-        """`loaded` and `written` are the paths of what the compiled code takes from outside, and changes there."""
-        if not self.visited:
-            return
-        read = {*map(_last_name, loaded)} & set().union(*map(_names, self.compiled))
-        if shared := self.written & read | self.mentioned & {*map(_last_name, written)}:
-            raise CannotStage(f"{min(shared)} is shared with a primitive, and changes during the call.")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -15,7 +17,18 @@ from ..rules.op import Array
 from .derived import rederive
 from .fields import is_float_annotation
 from .tangents import as_real, real_structure
-from .trees import CONSTANT, LEAF, Structure, leaves_of, number_kind, structure_of, tangent_from, with_leaves
+from .trees import (
+    CONSTANT,
+    LEAF,
+    Structure,
+    layout_of,
+    leaves_of,
+    number_kind,
+    part_of,
+    structure_of,
+    tangent_from,
+    with_leaves,
+)
 
 Wrt = int | str | Sequence[int | str] | None
 POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -53,6 +66,17 @@ class Point:
 
     def __getitem__(self, slot: int | str) -> Any:
         return self.args[slot] if isinstance(slot, int) else self.kwargs[slot]
+
+    @functools.cached_property
+    def ways_to(self) -> Counter[int]:
+        """How often the arguments refer to each container, by its id."""
+        ways, waiting = Counter[int](), [*self.args, *self.kwargs.values()]
+        for value in waiting:
+            if layout := layout_of(value):
+                ways[id(value)] += 1
+                if ways[id(value)] <= 2:  # twice, so that its parts count twice too
+                    waiting += (part_of(value, layout[0], key) for key in layout[1])
+        return ways
 
     def _default_structures(self) -> list[Structure]:
         children = [*map(structure_of, self.args)]

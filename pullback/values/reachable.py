@@ -39,7 +39,7 @@ def _parts(value: Any) -> Iterable[Any]:
         yield from getattr(value, "__dict__", {}).values()
 
 
-def _reached(value: Any, owner: Any = None, instead: Any = None) -> Iterator[Any]:
+def reached(value: Any, owner: Any = None, instead: Any = None) -> Iterator[Any]:
     waiting, seen = [value], dict[int, Any]()
     while waiting:
         part = waiting.pop()
@@ -51,10 +51,10 @@ def _reached(value: Any, owner: Any = None, instead: Any = None) -> Iterator[Any
 
 def floats_in(value: Any, owner: Any = None, instead: Any = None) -> list[Array]:
     """In a fixed order. A reference to `owner` counts as one to `instead`."""
-    return [part for part in _reached(value, owner, instead) if number_kind(part) in ("f", "c")]
+    return [part for part in reached(value, owner, instead) if number_kind(part) in ("f", "c")]
 
 
 def refers_to_itself(value: Any) -> bool:
     """As through a `lambda` over `self`. A copy of it then still refers to the original."""
     parts = [part for part in _parts(value) if type(part) is not MethodType or part.__self__ is not value]
-    return any(part is value for part in _reached(parts))
+    return any(part is value for part in reached(parts))

@@ -14,6 +14,7 @@ from ..errors import bad_input
 from ..rules.op import PLAIN, Array, Tracer, dtype_of, operand, require_shallow, shape_of
 from .fields import MARKED, TangentVector, attribute_names, attribute_traits, is_cached
 
+NUMERIC = "biufc"  # the letters of the dtypes that hold numbers
 Kind = Literal["leaf", "constant", "sequence", "record", "mapping", "object"]
 
 
@@ -178,3 +179,18 @@ def _length(value: Any) -> int | None:
 def map_leaves(function: Callable[[Any], Any], value: Any, kinds: str = "fc") -> Any:
     structure = structure_of(value, kinds)
     return with_leaves(structure, value, map(function, leaves_of(structure, value)))
+
+
+def map_parts(convert: Callable[[Any], Any], container: Any) -> Any:
+    """A list, tuple or dict like `container`, with `convert` of each of its parts."""
+    if type(container) is dict:
+        return {key: convert(part) for key, part in container.items()}
+    parts = [convert(part) for part in container]
+    return parts if type(container) is list else tuple.__new__(type(container), parts)
+
+
+def mapped(convert: Callable[[Any], Any], value: Any) -> Any:
+    """`convert` of everything inside nested lists, tuples and dicts."""
+    if type(value) in (list, tuple, dict) or isinstance(value, tuple) and hasattr(value, "_fields"):
+        return map_parts(lambda part: mapped(convert, part), value)
+    return convert(value)

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import functools
 import types
 
 import numpy as np
@@ -436,6 +437,111 @@ def names_that_are_local_to_a_primitive(x):
     return ROWS[0, 1] * np.sum(doubled(x))
 
 
+@listed_in(MAY_REFUSE)
+def array_of_a_number_that_may_be_an_integer(x):
+    a = np.full(3, max(-x[1], 0))
+    a[0] = 0.5
+    return x[0] * a[0]
+
+
+@listed_in(MAY_REFUSE)
+def array_like_one_that_may_be_of_integers(x):
+    a = np.zeros_like(2 * np.array([max(-x[0], 0), max(-x[1], 0)])[::-1])
+    a[0] = 0.5
+    return x[0] * a[0]
+
+
+@listed_in(COMPILES)
+def array_that_a_fraction_or_a_dtype_shows_to_be_floating(x):
+    a, b = np.array([max(x[0] / 2, 0), max(-x[1], 0)]), np.full(2, max(-x[1], 0), float)
+    a[1] = b[1] = 0.5
+    return x[2] * (a[0] + a[1] + b[1])
+
+
+@listed_in(COMPILES)
+def list_of_integers_that_is_filled_with_floats(x):
+    values = [0] * 8
+    for i in range(8):
+        values[i] = x[i]
+    a = np.array(values)
+    a[0] = 0.5
+    return np.sum(a)
+
+
+@listed_in(MAY_REFUSE)
+def array_of_the_integers_in_a_mixed_list(x):
+    values = []
+    for i in range(8):
+        values.append(max(x[i] - 4.5, 0))
+    a = np.array(values[:2])
+    a[0] = 0.5
+    return x[0] * a[0]
+
+
+@listed_in(MAY_REFUSE)
+def type_of_an_item_of_a_mixed_list(x):
+    total = 0.0
+    for i in range(8):
+        total += x[i] * isinstance([0, 0.5][i % 2], int)
+    return total
+
+
+@listed_in(MAY_REFUSE)
+def real_on_one_path_and_complex_on_the_other(x):
+    return x[1] * np.iscomplexobj(x[0] if x[0] > 0 else 1j * x[0])
+
+
+@listed_in(MAY_REFUSE)
+def root_of_a_negative_number_that_may_be_complex(x):
+    with np.errstate(invalid="ignore"):
+        return x[1] * np.isnan(np.sqrt(-x[0] if x[0] > 0 else 1j * x[0]))
+
+
+@listed_in(COMPILES)
+def adding_zero_drops_the_sign_of_a_zero(x):
+    return x[0] * np.arctan2(-np.floor(x[0] / 4) + 0, -1)
+
+
+@listed_in(MAY_REFUSE)
+def large_integer_compared_with_a_float(x):
+    return x[0] * (int(x[0] + 0.5) + 2**53 == float(x[0] > 0) * 2.0**53)
+
+
+@listed_in(COMPILES)
+def list_appended_to_after_enumerate_took_it(x):
+    values = [*x, *x]
+    pairs = enumerate(values)
+    values.append(x[0])
+    return sum(i * value for i, value in pairs)
+
+
+@listed_in(MAY_REFUSE)
+def copy_of_a_generator_that_a_loop_drew_from(x):
+    rng, total = np.random.default_rng(0), 0.0
+    for i in range(8):
+        total += x[i] * rng.integers(9)
+    return total + x[0] * copy.deepcopy(rng).integers(99)
+
+
+@listed_in(MAY_REFUSE)
+def whether_a_view_owns_its_memory(x):
+    return x[0] * (2 * x)[1:].flags.owndata
+
+
+@listed_in(COMPILES)
+def einsum_of_narrow_integers_and_booleans(x):
+    narrow = (15 * x + 0.5).astype(np.int8)
+    return x[0] * np.einsum("i,i", narrow, narrow) + x[1] * np.einsum("i->", x > 0)
+
+
+@listed_in(COMPILES)
+def joined_into_its_own_memory(x):
+    a, m = x * 1, (2 * x).reshape(2, 4)
+    np.concatenate([a[1:], a[:1]], out=a)
+    np.stack([m[1], m[0]], out=m)
+    return (a + m.ravel()) @ X
+
+
 @pytest.mark.parametrize("f", COMPILES + MAY_REFUSE)
 def test_agrees_with_plain_python(f, on_engine):
     try:
@@ -508,3 +614,18 @@ def test_an_object_changed_after_it_was_kept_outside(on_engine):
     with contextlib.suppress(pb.CompileError):
         pb.gradient(on_engine(f), wrt=0)(1.0, 3.0)
         assert records == [Record(6.0)]
+
+
+def test_a_cached_property_that_compiled_code_is_the_first_to_read_is_kept(on_engine):
+    class Model:
+        rate = 2.0
+
+        @functools.cached_property
+        def doubled(self):
+            return 2 * self.rate
+
+    model = Model()
+    slope = pb.gradient(on_engine(lambda x: x * model.doubled))
+    assert slope(1.0) == 4
+    model.rate = 5.0
+    assert slope(1.0) == model.doubled == 4

@@ -318,3 +318,36 @@ def test_primitive_that_returns_a_table_or_a_sparse_matrix_is_an_error(module, m
     square = pb.primitive(lambda x: (make(x * x), lambda g: 2 * x * g))
     with pytest.raises(pb.NotDifferentiableError, match="no cotangent"):
         pb.gradient(lambda x: square(x).sum(), np.ones(2))
+
+
+@pb.primitive
+def doubling_sum(u):
+    u *= 2
+    return u.sum(), lambda g: np.full(u.shape, 2 * g)
+
+
+def reads_what_was_overwritten(x):
+    y = x * 1
+    return doubling_sum(y) + y.sum()
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_a_rule_may_overwrite_an_argument_that_is_not_read_again(mode):
+    assert_allclose(pb.jacobian(lambda x: doubling_sum(x * 1) + x[0], np.ones(2), mode=mode), [3, 2])
+    with pytest.raises(pb.NotDifferentiableError, match="what doubling_sum wrote into its argument"):
+        pb.jacobian(reads_what_was_overwritten, np.ones(2), mode=mode)
+
+
+def test_a_rule_that_overwrites_an_argument_is_not_compiled():
+    with pytest.raises(pb.CompileError, match="changes one of its arguments"):
+        pb.gradient(pb.differentiable(lambda x: doubling_sum(x * 1), engine="source"), np.ones(2))
+
+
+def test_a_rule_that_changes_a_container_is_an_error():
+    @pb.primitive
+    def advance(state):
+        state["w"] = 2 * state["w"]
+        return state["w"], lambda g: {"w": 2 * g}
+
+    with pytest.raises(pb.NotDifferentiableError, match="changes one of its arguments"):
+        pb.gradient(lambda w: advance(state := {"w": w}) + state["w"], 1.0)

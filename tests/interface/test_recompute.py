@@ -79,3 +79,52 @@ class Layer:
 
 def test_class_attribute_binds_only_if_its_function_would():
     assert_allclose(pb.gradient(lambda x: Layer().doubled(Layer().activation(x)), 0.3), 2 * np.cos(0.3))
+
+
+KEPT = []
+
+
+def keeps_in_a_global(u):
+    KEPT.append(np.sum(u * u))
+    return 2 * u
+
+
+def penalised_through_a_global(x):
+    KEPT.clear()
+    return np.sum(pb.recompute(keeps_in_a_global)(x)) + KEPT[0]
+
+
+def penalised_through_a_closure(x):
+    state = SimpleNamespace()
+
+    def layer(u):
+        state.penalty = np.sum(u * u)
+        return 2 * u
+
+    return np.sum(pb.recompute(layer)(x)) + state.penalty
+
+
+@MODES
+@pytest.mark.parametrize("f", [penalised_through_a_global, penalised_through_a_closure])
+def test_relying_on_what_it_stores_elsewhere_is_an_error(f, mode):
+    with pytest.raises(pb.NotDifferentiableError, match="under recompute, and kept"):
+        pb.jacobian(f, X, mode=mode)
+
+
+def test_it_may_keep_a_log():
+    KEPT.clear()
+    assert_allclose(pb.gradient(lambda x: np.sum(pb.recompute(keeps_in_a_global)(x)), X), [2, 2, 2])
+    assert KEPT[0] == pytest.approx(X @ X)
+
+
+def test_it_appends_to_a_list_that_it_is_given_empty():
+    def layer(u, penalties):
+        penalties.append(np.sum(u * u))
+        return 2 * u
+
+    def f(x):
+        return np.sum(pb.recompute(layer)(x, penalties := [])) + sum(penalties)
+
+    value, slope = pb.value_with_gradient(f, X)
+    assert value == pytest.approx(f(X))
+    assert_allclose(slope, 2 + 2 * X)

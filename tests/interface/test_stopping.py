@@ -53,3 +53,8 @@ def test_no_derivative_passes(f, on_engine):
 def test_values_out_of_reach_are_an_error(f):
     with pytest.raises(pb.NotDifferentiableError, match="out of reach"):
         pb.gradient(lambda x: f(x).sum(), X)
+
+
+def test_the_hook_sees_what_comes_back_through_a_derived_attribute():
+    slope = pb.gradient(lambda x: np.sum(pb.with_derivative(Halved(x), lambda g: 3 * g).half), X)
+    assert_allclose(slope, [1.5] * 3)

@@ -103,3 +103,20 @@ def test_what_numpy_rejects_is_rejected(f):
     kind = TypeError if isinstance(plain.value, TypeError) else ValueError
     with pytest.raises((kind, pb.NotDifferentiableError)):
         pb.value_with_pullback(f, A.copy())
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda a: a.flat.__setitem__(slice(1, None), a.ravel()[:-1]),
+        lambda a: np.place(a, np.arange(4) > 0, a),
+        lambda a: np.fill_diagonal(a, a[::-1].diagonal()),
+    ],
+)
+def test_a_store_that_numpy_does_not_buffer_refuses_a_view_of_its_target(write):
+    def f(x):
+        write(a := x * 1)
+        return np.sum(a)
+
+    with pytest.raises(pb.NotDifferentiableError, match="Store a .copy"):
+        pb.gradient(f, np.ones((2, 2)))

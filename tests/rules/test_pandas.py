@@ -192,3 +192,17 @@ def test_a_pandas_without_its_private_update_is_named(monkeypatch):
     monkeypatch.delattr(next(kind for kind in pd.Series.__mro__ if "_update_inplace" in vars(kind)), "_update_inplace")
     with pytest.raises(pb.NotDifferentiableError, match="this version of pandas"):
         pb.gradient(f, 2.0)
+
+
+def store_after_the_column_was_viewed(a, read):
+    table = pd.DataFrame({"x": [1.0, 2.0], "y": [3.0, 4.0]})
+    views = {name: table[name].to_numpy() for name in table}
+    table.loc[0, "x"] = a
+    return table["x"].sum() + a * views[read][0]
+
+
+@pytest.mark.parametrize("derivative", [pb.gradient, pb.derivative])
+def test_an_array_that_a_store_in_its_table_has_left_behind(derivative):
+    assert derivative(store_after_the_column_was_viewed, 2.0, "y", wrt=0) == 4
+    with pytest.raises(pb.NotDifferentiableError, match="shared its memory with a table"):
+        derivative(store_after_the_column_was_viewed, 2.0, "x", wrt=0)

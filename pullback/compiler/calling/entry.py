@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...values.fields import TangentVector
-from ...values.trees import leaves_of, number_kind, structure_of, with_leaves
+from ...values.trees import NUMERIC, leaves_of, number_kind, structure_of, with_leaves
 from ..frontend.effects import Log
 from ..frontend.outside import Outside
 from ..ir import CannotStage, Program
 from ..printer import print_function
-from ..staging import NUMERIC
 from .staged_call import ROOTS, StagedCall
 
 _FILE = "<generated derivative>"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from ...rules import table
 from ...rules.op import current_trace
 from ...values.point import Point, Wrt
 from ...values.reachable import refers_to_itself
-from ...values.trees import leaves_of, structure_of, tangent_from
+from ...values.trees import NUMERIC, leaves_of, structure_of, tangent_from
 from .. import ir
 from ..activity import active_in
 from ..frontend.branches import Raised
@@ -24,7 +25,6 @@ from ..frontend.outsiders import Outsider
 from ..ir import Atom, CannotStage, Program
 from ..linearization import StagedLinearization, require_numbers
 from ..simplify import simplified
-from ..staging import NUMERIC
 
 MAX_ATTEMPTS = 200
 ROOTS = ("function", "args", "kwargs", "options")
@@ -106,32 +106,27 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
     outside.leafwise = False
     function, args, kwargs, options = map(outside.load, ROOTS)
 
-    def copied(original: Any, twin: Any) -> None:
-        context.heap.born(twin)
-        if origin := outside.origins.get(id(original)):
-            outside.origins[id(twin)] = origin
-            if is_users(original) and refers_to_itself(outside.values[origin]):
-                outside.referred_back.add(id(original))
-
     trace.fits_at_run_time, trace.make_runner = request.fits_at_run_time, request.make_runner
 
-    def linearize(point: Point, copied: Callable[[Any, Any], None] = copied) -> StagedLinearization:
-        return StagedLinearization(trace, point, request.is_careful, copied)
-
-    def linearize_inside(point: Point) -> StagedLinearization:
-        """For an operator that the function calls, whose copies of containers the code after it would not see."""
+    def linearize(point: Point, is_inside: bool = False) -> StagedLinearization:
+        """An operator `is_inside` the function if that calls it. The code after it would not see its copies change."""
         twins = Twins()
 
-        def noted(original: Any, twin: Any) -> None:
-            copied(original, twin)
+        def copied(original: Any, twin: Any) -> None:
+            context.heap.born(twin)
             twins.add(original, twin)
+            if origin := outside.origins.get(id(original)):
+                outside.origins[id(twin)] = origin
+                if is_users(original) and refers_to_itself(outside.values[origin]):
+                    outside.referred_back.add(id(original))
 
-        linear = linearize(point, noted)
-        if twins.are_changed():
+        linear = StagedLinearization(trace, point, request.is_careful, copied)
+        twins.require_one_way(point)
+        if is_inside and twins.are_changed():
             raise CannotStage("A function that is differentiated inside another changes a container that it is given.")
         return linear
 
-    trace.linearize = linearize_inside
+    trace.linearize = functools.partial(linearize, is_inside=True)
     point = Point(function, args, kwargs, request.wrt)
     sources, linear, later = [*map(trace.atom, point.leaves)], None, None
     if request.suspends:

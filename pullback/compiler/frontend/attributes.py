@@ -17,11 +17,13 @@ from ..ir import CannotStage
 from ..staged import Staged
 from .functions import Function
 from .heap import MISSING, Place, is_users
-from .outsiders import ATTRIBUTES, BoundOutside, Foreign, Module, Outsider, Records
+from .outsiders import ATTRIBUTES, BoundOutside, Flags, Foreign, Module, Outsider, Records
 from .tables import Table
 
 if TYPE_CHECKING:
     from .objects import Objects
+
+STALE_GENERATOR = "The state of a generator is read after draws that happen only at run time."
 
 
 class Attributes:
@@ -71,14 +73,22 @@ class Attributes:
 
     def get(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Staged):
-            return getattr(owner, name)
+            if name == "dtype":
+                self.objects.trace.mixed.require_as_held(owner._read())
+            return Flags(owner.flags, self.outside) if name == "flags" else getattr(owner, name)
+        if name == "bit_generator" and id(owner) in self.objects.context.generators:
+            raise CannotStage(STALE_GENERATOR)
         if type(owner) is Module:
             found = owner._namespace._get(name)
         elif type(owner) is Function and owner._name and name not in ("__name__", "__qualname__", "__call__"):
             found = self.outside.namespace(owner._name, ATTRIBUTES)._get(name)
         elif handler := self.objects.data.handler(owner):
             found = handler.attribute(owner, name)
-        elif type(owner) is Records or type(owner) is Foreign and not callable(getattr(type(owner._real), name, None)):
+        elif (
+            type(owner) in (Records, Flags)
+            or type(owner) is Foreign
+            and not callable(getattr(type(owner._real), name, None))
+        ):
             found = getattr(owner, name)
         elif isinstance(owner, Outsider):
             found = BoundOutside(owner, name) if callable(getattr(owner._real, name, None)) else owner._refuse()
@@ -127,6 +137,8 @@ class Attributes:
         held = MISSING if is_own else self.of_class(kind, name)
         if type(held) is functools.cached_property:
             self.heap.write(Place(vars(owner), name), value := self.objects.call(held.func, [owner]))
+            if id(owner) in self.outside.origins and not self.heap.birth(owner):  # the caller's own object keeps it
+                self.objects.effects.remember(owner, name, value)
             return value
         if held is not MISSING:
             return self._bound(held, owner, kind)

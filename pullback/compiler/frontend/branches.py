@@ -156,6 +156,7 @@ class _Merge:
         def read() -> Any:
             atom = chosen if cell is None else builder.load(cell)
             trace.mixed.note(atom, trace.mixed.of(atoms[0]).types | trace.mixed.of(atoms[1]).types, self.node)
+            trace.mixed.inherit(atom, atoms)
             return trace.wrap(atom) if cell is None else merged_leaf(trace, atom, leaves[0], roots, self.node)
 
         return read

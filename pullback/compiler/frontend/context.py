@@ -42,3 +42,4 @@ class Context:
         self.decisions, self.trace, self.heap = decisions, Staging(), Heap()
         self.watch = Watch()
         self.tables: dict[int, tuple[list[Any], Any]] = {}  # lists that have become a StagedList
+        self.generators: dict[int, Any] = {}  # by the id of one that the function made, its run-time copy

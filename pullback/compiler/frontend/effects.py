@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...rules.op import NUMBERS
-from ...values.trees import leaves_of, structure_of, with_leaves
+from ...values.trees import NUMERIC, leaves_of, map_parts, mapped, structure_of, with_leaves
 from .. import ir
-from ..calls import map_parts, mapped
 from ..ir import Atom, CannotStage, Var
 from ..staged import Staged, StagedArray
-from ..staging import NUMERIC
 from .context import Context, Restart
 from .heap import Place
 from .outside import Outside
@@ -216,6 +214,14 @@ class Effects:
             else operator.setitem
         )
         self.emit(f"set_{key}", action, holder, key, value)
+
+    def remember(self, holder: Any, name: str, value: Any) -> None:
+        """The value of a `cached_property`. It is data, unless it may come from something that this call changed."""
+        if self.written or any(array._writes for _, array in self.outside.arrays):
+            self.write(holder, self.outside.origins[id(holder)], Place(holder, name, True), value)
+        else:
+            self._keep(value)
+            self.emit(f"set_{name}", object.__setattr__, holder, name, value)
 
     def call_method(self, owner: Any, method: str, args: Any, kwargs: Any) -> None:
         self._keep(tuple(args[0]) if method == "extend" and type(args[0]) is list else args)

@@ -16,6 +16,7 @@ from ...rules.scalars import to_bool
 from ...syntax.loader import mangled
 from ...syntax.rewrite import OPERATOR_NAMES
 from ..ir import CannotStage, Var
+from ..peepholes import PLUS_ZERO
 from ..staged import Staged, StagedArray
 from .branches import branch
 from .effects import Deferred
@@ -145,7 +146,10 @@ class Expressions(Objects):
             chain.append(left)
         total = self.value(left, frame)
         for link in reversed(chain):
-            total = self.binary(OPERATOR_NAMES[type(link.op)], total, self.value(link.right, frame))
+            name, right = OPERATOR_NAMES[type(link.op)], self.value(link.right, frame)
+            adds_zero = name == "add" and type(link.right) is ast.Constant and right == 0
+            is_signed = adds_zero and isinstance(total, Staged) and total.dtype.kind in "fc"
+            total = PLUS_ZERO(total, right) if is_signed else self.binary(name, total, right)
         return total
 
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -85,6 +85,7 @@ class Heap:
         self.clock = itertools.count(1).__next__
         self.births: dict[int, tuple[Any, int]] = {}
         self.changed: list[int] = []  # the birth of each object that has been changed, in order
+        self.changes = Counter[int]()  # how often each has been, by its id
         self.call_began = 0  # when the arguments of the latest call began to be evaluated
         self.frozen: dict[int, tuple[Any, Any]] = {}  # containers that may be held elsewhere, and who merged them
         self.stand_ins: set[int] = set()  # those of them that are one of several others at run time
@@ -136,6 +137,7 @@ class Heap:
 
     def note_change(self, value: Any) -> None:
         self.changed.append(self.birth(value))
+        self.changes[id(value)] += 1
         if type(value) is list:
             self.require_not_iterated(value)
         if id(value) in self.frozen:

@@ -21,11 +21,12 @@ from ...errors import NotDifferentiableError, name_of
 from ...rules.op import Op, Tracer, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
-from ...values.trees import leaves_of, structure_of
-from ..calls import RandomGenerator, map_parts, mapped
+from ...values.reachable import reached
+from ...values.trees import NUMERIC, leaves_of, map_parts, mapped, structure_of
+from ..calls import RandomGenerator
 from ..ir import ALIAS, PYTHON_OBJECT, CannotStage, type_of
 from ..staged import Staged, StagedArray
-from ..staging import NUMERIC
+from .attributes import STALE_GENERATOR
 from .builtins_ import Builtins
 from .context import Restart
 from .effects import Deferred
@@ -44,6 +45,8 @@ _CHANGE_A_LIST: tuple[Any, ...] = (
     bisect.insort_left,
     bisect.insort_right,
 )
+_READ_THE_DTYPE: tuple[Any, ...] = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.result_type)
+_READ_THE_DTYPE += (np.iscomplexobj, np.isrealobj)
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
 
@@ -52,12 +55,22 @@ class Library:
     def __init__(self, objects: Objects) -> None:
         self.objects, self.context, self.trace, self.heap = objects, objects.context, objects.trace, objects.heap
         self.effects = objects.effects
-        self.generators: dict[int, Any] = {}
+        self.generators = self.context.generators
         self.builtins = Builtins(objects)
         self.trace.draw = self.draw
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args = tuple(self.objects.current(arg) if type(arg) is list else arg for arg in args)
+        names_dtype = kwargs.get("dtype") is not None or any(isinstance(arg, type | np.dtype) for arg in args)
+        if not names_dtype and any(function is reader for reader in _READ_THE_DTYPE):
+            for value in (self._deep(arg) for arg in args[:1] if isinstance(arg, Staged | StagedList)):
+                self.trace.mixed.require_as_held(self.trace.atom(value))
+        result = self._call(function, args, kwargs)
+        if names_dtype and type(result) is StagedArray:
+            self.trace.mixed.narrower.pop(result._root()._atom, None)
+        return result
+
+    def _call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if (result := self.objects.data.call(function, args, kwargs)) is not NotImplemented:
             return result
         if type(function) is BoundOutside:
@@ -132,13 +145,15 @@ class Library:
         self.effects.shared.note(getattr(definition_of(function), "body", function), *args, *kwargs.values())
         if not any(isinstance(leaf, Staged) for leaf in leaves_of(structure_of(args, NUMERIC), args)):
             raise CannotStage(f"{name_of(function)} is called with no number or array.")
-        try:
-            run = definition_of(function) or getattr(function, "as_primitive", function)
-            return self.objects.adopted(run(*args, **kwargs))
-        except getattr(function, "declines", ()):  # a function under `recompute` that must be staged as any other
-            return self.objects.call(given[0], given[1:], keywords)
+        if definition := definition_of(function):
+            return self.objects.adopted(definition(*args, **kwargs))
+        return self.objects.adopted(
+            function.apply(args, kwargs, lambda: self.objects.call(given[0], given[1:], keywords))
+        )
 
     def _natively(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.generators and module_of(function) == "copy" and any(id(x) in self.generators for x in reached(args)):
+            raise CannotStage(STALE_GENERATOR)
         for arg in args:
             self.heap.consume(arg)
             self.context.watch.over_constructor(arg)

@@ -122,6 +122,7 @@ class Loop:
         for leaf in self._changing():
             leaf.entry = merged_leaf(self.trace, atom := value_of(leaf), leaf.like, leaf.roots, self.node)
             mixed.note(atom, leaf.types if has_run else leaf.types | mixed.of(leaf.first).types, self.node)
+            mixed.inherit(atom, [leaf.first] * (not has_run or bool(type_of(atom).shape)))
             if type(leaf.entry) is StagedArray:
                 leaf.entry._frozen = leaf.entry._frozen or leaf.frozen
         entries = [leaf.entry for leaf in self._changing() if type(leaf.entry) is StagedArray]

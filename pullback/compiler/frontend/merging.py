@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...values.trees import CONSTANT, LEAF, Structure, leaves_of, part_of, structure_of, with_leaves
+from ...values.trees import CONSTANT, LEAF, NUMERIC, Structure, leaves_of, part_of, structure_of, with_leaves
 from ..integers import same_shape
 from ..ir import Atom, CannotStage, Type, Var, type_of
 from ..staged import StagedArray
-from ..staging import NUMERIC, Staging
+from ..staging import Staging
 from .heap import Heap, Maybe, Unknown
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
 from ...syntax.loader import source_of
-from ..calls import mapped
+from ...values.trees import mapped
 from ..ir import CannotStage
 from ..layouts import layout_of
 from ..staged import Staged, StagedArray

@@ -113,6 +113,25 @@ class Records(Outsider):
         return self._field(name) if is_field else super().__getattr__(name)
 
 
+class Flags(Outsider):
+    """Those of a staged array. They come from a stand-in that has its layout, and not its memory."""
+
+    def __init__(self, real: Any, outside: Outside) -> None:
+        super().__init__(real, "")
+        self._outside = outside
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "writeable":
+            for held, _ in self._outside.arrays:
+                self._outside.demand(f"{held}.flags.writeable", "An input is read-only, and flags are looked at.")
+        elif not name.endswith("contiguous") and hasattr(self._real, name):
+            raise CannotStage(f"Compiled code does not keep an array's flags.{name}.")
+        return getattr(self._real, name)
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, (f"{name}_contiguous" if name in ("C", "F") else name).lower())
+
+
 class Namespace(Outsider):
     """Variables outside, each fetched when it is first read."""
 

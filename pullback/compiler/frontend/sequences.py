@@ -64,6 +64,8 @@ class StagedList(Wrapper):
         self.context, self.items, self.length, self.weak = context, items, length, weak
         self.packing: type | None = None  # tuple or list, if each item is a short one of floats
         self.room: tuple[Any, int, Any] | None = None  # the loop that it grows in, its appends, its rows on entry
+        self.types = frozenset[Type]()  # of the numbers that were put in, if they are integers or floats
+        self.has_float = False  # whether some item is certain to be no integer
         self.is_growing = False  # whether that loop is still being staged; the same one may run again
 
     def _operand(self) -> Array:
@@ -72,7 +74,27 @@ class StagedList(Wrapper):
         if self.items.ndim > 1:
             trace = self.context.trace
             trace.builder.check(trace.atom(self.length > 0), "a list of arrays is empty, so its shape is another")
-        return arrays.array(self.items[: self.length])
+        array = arrays.array(self.items[: self.length])
+        if self._is_mixed and not self.has_float:
+            self.context.trace.mixed.may_be_integers(array._read(), self._blame)
+        return array
+
+    @property
+    def _is_mixed(self) -> bool:
+        return {kind.dtype.kind for kind in self.types} >= {"i", "f"}
+
+    @property
+    def _blame(self) -> Any:
+        return self.room[0] if self.room else SNAPSHOTS
+
+    def note_types(self, value: Any, region: Region | None = None) -> None:
+        trace, was_mixed = self.context.trace, self._is_mixed
+        types = trace.mixed.of(trace.atom(value)).types if not np.ndim(value) else frozenset[Type]()
+        self.types |= types
+        is_certain = region is None or all(each.is_loop for each in self.context.heap.younger_regions(self))
+        self.has_float |= is_certain and {kind.dtype.kind for kind in types} == {"f"}
+        if region and self._is_mixed and not was_mixed:
+            trace.arrays.surprises.append(region.depth - 1)
 
     def _position(self, index: Any) -> Any:
         index = index + self.length * (index < 0)
@@ -86,7 +108,10 @@ class StagedList(Wrapper):
             return self._frozen(self.packing(row))
         if row.shape:
             return self.context.trace.arrays.freeze(row.copy(), SHARED, self.room and self.room[0])
-        return scalars.item(row) if self.weak else row
+        row = scalars.item(row) if self.weak else row
+        if self._is_mixed:
+            self.context.trace.mixed.note(self.context.trace.atom(row), self.types, self._blame)
+        return row
 
     def _frozen(self, item: Any) -> Any:
         self.context.heap.frozen[id(item)] = item, self.room and self.room[0]
@@ -109,7 +134,7 @@ class StagedList(Wrapper):
             return self.row(self._position(index))
         part = self._operand()[index]
         sliced = StagedList(self.context, part.copy(), part.shape[0], self.weak)
-        sliced.packing = self.packing
+        sliced.packing, sliced.types = self.packing, self.types
         return self.context.heap.born(sliced)
 
     def __copy__(self, memo: Any = None) -> Any:
@@ -156,6 +181,7 @@ class StagedList(Wrapper):
                 "A list that changes inside a loop holds arrays of several shapes.", region.node
             ) from None
         trace.arrays.freeze(value, SHARED, region.node)
+        self.note_types(value, region)
         return None if joined == have else joined
 
     def _outermost_loop(self) -> Region:
@@ -261,7 +287,10 @@ def _static(extent: Any) -> Any:
 def table_of(context: Context, items: Any) -> StagedList:
     weak = all(type_of(context.trace.atom(item)).weak for item in items)
     stacked = context.trace.hold(np.stack([*items])) if len(items) else None
-    return StagedList(context, stacked, len(items), weak)
+    table = StagedList(context, stacked, len(items), weak)
+    for item in items:
+        table.note_types(item)
+    return table
 
 
 def turns_of(context: Context, iterable: Any) -> Turns | None:
@@ -276,7 +305,11 @@ def turns_of(context: Context, iterable: Any) -> Turns | None:
     if type(iterable) in kinds and len(iterable) > SHORT and is_table(iterable) and not np.ndim(iterable[0]):
         table = table_of(context, iterable)
 
+    changes = context.heap.changes[id(iterable)]
+
     def item(position: Any) -> Any:
+        if context.heap.changes[id(iterable)] != changes:
+            raise CannotStage("A list is changed after an iterator over it was made.", SNAPSHOTS)
         for region in context.heap.regions[-1:]:
             region.iterated.add(id(iterable))
         return table.row(position)

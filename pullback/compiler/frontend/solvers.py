@@ -22,13 +22,13 @@ from ...rules.op import Array, Op, dtype_of, operand, shape_of, untraced
 from ...rules.table import Definition
 from ...values.point import Point
 from ...values.tangents import joined
-from ...values.trees import leaves_of, structure_of, with_leaves
+from ...values.trees import NUMERIC, leaves_of, mapped, structure_of, with_leaves
 from .. import ir
 from ..activity import reached_from
-from ..calls import Hole, filled, mapped
+from ..calls import Hole, filled
 from ..ir import Atom, CannotStage, Fault, Type, Var, type_of
 from ..staged import Staged
-from ..staging import ASSUMED, NUMERIC
+from ..staging import ASSUMED
 from ..subprograms import Subprogram
 from ..typing_ import static_size
 from .functions import Function

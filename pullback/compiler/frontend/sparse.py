@@ -14,7 +14,7 @@ from ...rules.scipy_.sparse_arithmetic import intercept, operate
 from ...rules.scipy_.sparse_linalg import Factorisation, dtype_of_factors
 from ...rules.scipy_.sparse_matrix import LISTED, Fillable, Sparse, entries_of, is_sparse, made, stored_entries
 from ...rules.table import definition_of, method_definition
-from ..calls import mapped
+from ...values.trees import mapped
 from ..ir import CannotStage
 from ..staged import Staged, StagedArray
 from .objects import is_staged

@@ -20,10 +20,9 @@ from ...rules.pandas_.calls import DELEGATED, intercept, keeps_labels
 from ...rules.pandas_.column import Column
 from ...rules.pandas_.labelled import LABELLED, by_column, operate
 from ...rules.table import definition_of, method_definition
-from ..calls import mapped
+from ...values.trees import NUMERIC, mapped
 from ..ir import CannotStage
 from ..staged import Staged, StagedArray, StagedScalar
-from ..staging import NUMERIC
 from .effects import Deferred
 from .objects import is_staged
 from .outsiders import BoundOutside

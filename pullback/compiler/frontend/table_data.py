@@ -14,10 +14,10 @@ import pandas as pd
 from ...rules.op import Array, operand
 from ...rules.pandas_.column import Column
 from ...rules.pandas_.labelled import LABELLED, array_of, labelled
-from ..calls import Hole, mapped
+from ...values.trees import NUMERIC, mapped
+from ..calls import Hole
 from ..ir import CannotStage, Var
 from ..staged import StagedArray
-from ..staging import NUMERIC
 from .functions import Function
 from .objects import Objects
 from .sequences import StagedList

@@ -11,12 +11,11 @@ import numpy as np
 
 from ...errors import CompileError
 from ...values.point import Point, Wrt
-from ...values.trees import leaves_of, map_leaves, structure_of, tangent_from
+from ...values.trees import NUMERIC, leaves_of, map_leaves, structure_of, tangent_from
 from ..calling.staged_call import Request, compile_error
 from ..calls import RandomGenerator
 from ..frontend.context import Decisions
 from ..ir import CannotStage
-from ..staging import NUMERIC
 from .exposition import exposed
 from .listing import Form, Listing, described, named_arguments
 

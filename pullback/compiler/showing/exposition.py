@@ -11,7 +11,7 @@ from ...rules import modes, shaping
 from ...rules.indexing import getitem
 from ...rules.op import Op
 from ...values.point import Point
-from ...values.trees import leaves_of, structure_of, tangent_from, with_leaves
+from ...values.trees import NUMERIC, leaves_of, structure_of, tangent_from, with_leaves
 from .. import ir
 from ..calling.staged_call import Request, StagedCall, stage
 from ..calls import DifferentialCall, PullbackCall
@@ -23,7 +23,7 @@ from ..peepholes import made_by
 from ..pruning import needed
 from ..quoting import references
 from ..reverse import unbroadcast
-from ..staging import NUMERIC, Staging
+from ..staging import Staging
 from .tidying import tidied
 
 _SPREAD = Op("unbroadcast", unbroadcast, "discrete")

@@ -176,5 +176,5 @@ def einsum(*operands: Any, out: Array = None, dtype: Any = None, optimize: Any =
     terms, output = _parsed(subscripts, [as_dtype(x, dtype) for x in arrays])
     is_view = len(terms) == 1 and not _without(terms[0].labels, output)
     terms = _without_repeated_axes([_on_diagonals(term, is_view) for term in terms])
-    found = _contracted(terms, output).arranged(output)
+    found = as_dtype(_contracted(terms, output).arranged(output), dtype)  # a sum widens integers
     return deliver(found[()] if is_array(found) and not output else found, out)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import asarray
+from ..arrays import array, asarray
 from ..indexing import getitem
-from ..op import Array, Wrapper, dtype_of, operand, shape_of
+from ..op import Array, Wrapper, are_views_of_one_array, dtype_of, operand, refuse, shape_of
 from ..surface import ATTRIBUTES, METHODS
 from ..table import defines
 from ..ufuncs import require_cast, store
@@ -29,10 +29,20 @@ def _flat_place(a: Array, index: Any) -> tuple[Array, Any]:
     return a, np.unravel_index(index, a.shape)
 
 
+def _apart_from(a: Array, values: Array) -> Array:
+    """For a store in which NumPy takes no copy first, so that it may read an entry that it has overwritten."""
+    if are_views_of_one_array(a, values := operand(values)):
+        raise refuse(
+            "The values are a view of the array that they go into, and here NumPy may overwrite them as it reads.",
+            "Store a .copy() of them.",
+        )
+    return values
+
+
 def write_flat(a: Array, index: Any, values: Array) -> None:
     """`a.flat[index] = values`, which repeats or cuts the values rather than broadcast them."""
     target, index = _flat_place(a, index)
-    values = operand(values)
+    values = _apart_from(a, values)
     if shape_of(values):
         if not values.size:
             return
@@ -84,13 +94,13 @@ defines(np.ndenumerate)(lambda arr: zip(np.ndindex(shape_of(operand(arr))), Flat
 
 @defines(np.put)
 def put(a: Array, ind: Any, v: Array, mode: str = "raise") -> None:
-    write_flat(a, as_positions(ind, a.size, mode), v)
+    write_flat(a, as_positions(ind, a.size, mode), array(v))
 
 
 @defines(np.put_along_axis)
 def put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None) -> None:
     if axis is None:
-        return write_flat(arr, indices, np.broadcast_to(operand(values), indices.shape))
+        return write_flat(arr, indices, np.broadcast_to(array(values), indices.shape))
     store(arr, index_along_axis(arr, indices, array_and_axis(arr, axis)[1]), values)
 
 
@@ -117,7 +127,7 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
         raise ValueError("array must be at least 2-d, and beyond that all its dimensions must be of equal length")
     if wrap and a.ndim == 2:
         return write_flat(a, slice(None, None, a.shape[1] + 1), val)
-    steps, val = np.arange(min(a.shape)), operand(val)
+    steps, val = np.arange(min(a.shape)), _apart_from(a, val)
     store(a, (steps,) * a.ndim, val if shape_of(val) in ((), steps.shape) else resize(val, steps.shape))
 
 

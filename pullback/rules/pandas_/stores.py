@@ -1,15 +1,24 @@
 """Storing traced values in a Series or a DataFrame."""
 
 import functools
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..op import Tracer, operand, refuse, shape_of
+from ..callbacks import left_behind
+from ..op import Array, Tracer, operand, refuse, shape_of
 from ..table import defines
+from ..ufuncs import store
 from .column import Column, ColumnDtype
 from .labelled import LABELLED, for_pandas, labelled, promoted, replace_contents, tidied
+
+_DETACHED = (
+    "an array that shared its memory with a table until a differentiated value was stored in that",
+    "Take the array after the stores, or copy it.",
+)
 
 
 @defines((pd.DataFrame, "__setitem__"))
@@ -29,17 +38,45 @@ def assign_columns(frame: Any, key: Any, value: Any) -> None:
 
 @defines((pd.Series, "__setitem__"))
 def assign_elements(series: Any, key: Any, value: Any) -> None:
-    _promote(series)
+    _promote(series, 0, value)
     series[key] = for_pandas(value)
 
 
-def _promote(target: Any, position: int = 0) -> None:
-    """Make a Series, or one column of a DataFrame, able to take traced values."""
-    if target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
+def _promote(target: Any, position: int, value: Any) -> None:
+    """Make a Series, or one column of a DataFrame, able to take the traced `value`."""
+    if isinstance(_column(target, position).dtype, ColumnDtype):
+        return
+    numbers = operand(value)
+    former = (
+        _former_view(target, position) if isinstance(numbers, Tracer) and numbers._trace.sees_plain_arrays else None
+    )
+    if target.ndim == 1:
         replace_contents(target, promoted(target))
-    elif target.ndim == 2 and not isinstance(target.dtypes.iloc[position], ColumnDtype):
-        column = target.iloc[:, position]
+    else:
+        column = _column(target, position)
         target.isetitem(position, promoted(column.astype(float) if column.dtype.kind == "b" else column))
+    if former is not None and (view := former()) is not None:
+        store(view, ..., left_behind(view.copy(), [numbers], *_DETACHED))
+
+
+def _column(target: Any, position: int) -> Any:
+    return target if target.ndim == 1 else target.iloc[:, position]
+
+
+def _former_view(target: Any, position: int) -> Callable[[], Array] | None:
+    """Give the table memory of its own. The result finds the column's old memory, if an array still holds that."""
+    if not (len(target) and isinstance(dtype := _column(target, position).dtype, np.dtype) and dtype.kind == "f"):
+        return None
+    first = 0 if target.ndim == 1 else (0, position)
+    target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
+    view = _column(target, position).to_numpy()
+    owner = view if view.base is None else view.base
+    if not (type(owner) is np.ndarray and owner.flags.writeable and owner.flags.forc):
+        return None
+    offset = view.__array_interface__["data"][0] - owner.__array_interface__["data"][0]
+    shape, strides, held = view.shape, view.strides, weakref.ref(owner)
+    replace_contents(target, target.copy())
+    return lambda: None if (kept := held()) is None else np.ndarray(shape, dtype, kept.ravel("K"), offset, strides)
 
 
 def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
@@ -55,7 +92,7 @@ def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
     codes, choices = np.nan_to_num(trial).astype(np.intp), np.concatenate([[np.nan], np.reshape(numbers, -1)])
     for i in np.flatnonzero(is_written.any(axis=0)).tolist():
         if codes[:, i].any():
-            _promote(target, i)
+            _promote(target, i, numbers)
         rows = np.flatnonzero(is_written[:, i])
         cells = Column(choices[codes[rows, i]]) if codes[:, i].any() else np.nan
         target.iloc[rows if target.ndim == 1 else (rows, i)] = cells
