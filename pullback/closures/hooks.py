@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 
 from ..rules.arithmetic import OPERATORS
-from ..rules.op import CARRIED_READS, CARRIERS, PLAIN, Rule, Tracer, Wrapper, carried, current_trace, operand, top_trace
+from ..rules.op import (
+    CARRIED_READS,
+    CARRIERS,
+    PLAIN,
+    Rule,
+    Tracer,
+    Wrapper,
+    carried,
+    current_trace,
+    noted_view,
+    operand,
+    top_trace,
+)
 from ..rules.surface import ATTRIBUTES
 from ..rules.table import load_families, method_definition
 from ..rules.ufuncs import foreign_handler, store
@@ -65,14 +77,23 @@ def set_item(container: Any, index: Any, value: Any) -> None:
             definition(container, index, value)
             return
     container[index] = value
+    for fellow in _fellows(container) if type(container) in (list, dict) else ():
+        fellow[index] = value
+
+
+def _fellows(container: Any) -> list[Any]:
+    tape: Any = current_trace.get()
+    return tape.fellows(container) if id(container) in getattr(tape, "families", _NO_TWINS) else []
 
 
 def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
-        if (twin := getattr(current_trace.get(), "twins", _NO_TWINS).get(id(owner))) is not None:
-            losses.require_no_way_back(owner, twin, name)
+        if (family := getattr(current_trace.get(), "families", _NO_TWINS).get(id(owner))) and family[0] is owner:
+            losses.require_no_way_back(owner, family[1], name)
         if name == "values" and (array := carried(owner)) is not None:
             return array
+        if name == "values" and hasattr(type(owner), "__pandas_priority__"):
+            return result(noted_view(owner.values))
         if name in CARRIED_READS.get(type(owner), ()) and (inside := carried(owner)) is not None:
             return getattr(inside, name)
         try:
@@ -107,6 +128,8 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         ATTRIBUTES["flat"](owner)[:] = value
     else:
         setattr(owner, name, value)
+        for fellow in _fellows(owner):
+            object.__setattr__(fellow, name, getattr(owner, name))
         if type(value) is TracedScalar and type(attributes := getattr(owner, "__dict__", None)) is dict:
             watch(attributes)
 
@@ -126,7 +149,7 @@ class _Target:
 def items(container: Any) -> Any:
     if type(container) is dict:
         watch(container)
-    return container if type(container) in (list, dict) else _Target(container, set_item)
+    return container if type(container) in (list, dict) and not _fellows(container) else _Target(container, set_item)
 
 
 def attributes(owner: Any) -> _Target:

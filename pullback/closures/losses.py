@@ -71,7 +71,11 @@ def memo_test(outcome: Any, hit: bool, kept: Callable[[], Any], inputs: Paths, k
 def require_no_way_back(original: Any, twin: Any, name: str) -> None:
     """An attribute of the caller's object is read. That is a constant, unless the function came to it by its copy."""
     held = vars(twin).get(name) if hasattr(twin, "__dict__") else getattr(twin, name, None)
-    if any(map(is_live, _numbers_in(held))) and refers_to_itself(original):
+    if (
+        held is not getattr(original, "__dict__", {}).get(name)
+        and any(map(is_live, _numbers_in(held)))
+        and refers_to_itself(original)
+    ):
         raise refuse(
             f"{type(twin).__name__}.{name} is read through a stored reference to the object itself, such as a lambda "
             "over self, which does not follow the copy that is being differentiated.",

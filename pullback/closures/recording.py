@@ -21,16 +21,20 @@ from .arguments import Twins
 from .tape import Tape, with_lost_nodes_marked
 from .traced import Traced, TracedArray, plain, wrap
 from .varying import varying_entries
-from .windows import differ, marked
+from .windows import differ, marked, owner_of
 
 _NOT_AN_INTEGER = "'TracedScalar' object cannot be interpreted as an integer"
 
 
 class HookedTape(Tape):
-    sees_plain_arrays = True
-
     def store(self, target: Array, index: Any, value: Array, accumulate: bool) -> None:
         stores.store(self, target, self.frozen(index), value, accumulate)
+
+    def follow(self, view: Array) -> Array:
+        """A plain array as a traced one, whose stores are seen through every other name for its memory."""
+        if id(memory := owner_of(view)) not in shadows.SHADOWS:
+            stores.adopt(self, memory)
+        return shadows.load(view)
 
     def reach(self, function: Rule) -> Rule:
         return hooks.call(function)
@@ -86,7 +90,7 @@ class HookedTape(Tape):
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
         self.memo.clear()
-        self.twins.clear()
+        self.families, self.fellows = {}, None
         self.written.clear()
 
 
@@ -100,15 +104,15 @@ class Recording:
     """The closures engine's `Linearization`."""
 
     def __init__(self, point: Point) -> None:
-        tape, twins = HookedTape(), Twins()
+        tape, twins = HookedTape(), Twins(point)
         traced = [tape.argument(leaf) for leaf in point.leaves]
         self.inputs, self.input_nodes = [x._value for x in traced], [x._node for x in traced]
         token = current_trace.set(tape)
         try:
             args, kwargs = point.arguments_with(traced, twins.add)
-            tape.twins = {id(original): twin for original, twin, _ in twins.pairs}
+            tape.families, tape.fellows = twins.families, twins.fellows
             value = unwrapped(hooks.call(point.function)(*args, **kwargs))
-            twins.require_one_way(point)
+            twins.require_agreement()
             self.structure = result_structure(value, point.function)
             results = [tape.operand(leaf) for leaf in leaves_of(self.structure, value)]
             for output, node in results:

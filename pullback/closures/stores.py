@@ -102,9 +102,14 @@ def _equal(a: Any, b: Any) -> bool:
     return type(a) is type(b) and type(a) in (int, slice, tuple) and is_basic(a) and is_basic(b) and a == b
 
 
-def _require_hooks() -> None:
+def has_hooks() -> bool:
+    """Whether the user's code that is running has been rewritten, so that it will find a shadow."""
     constants = user_frame(sys._getframe()).f_code.co_consts
-    if not constants or getattr(constants[-1], "__name__", None) != f"{__package__}.hooks":
+    return bool(constants) and getattr(constants[-1], "__name__", None) == f"{__package__}.hooks"
+
+
+def _require_hooks() -> None:
+    if not has_hooks():
         raise refuse(
             "A differentiated value is written into a plain array by a function whose source is not available.",
             "Define the function in a file or a notebook cell, or write `a = a + b` in place of `a += b`.",

@@ -7,6 +7,7 @@ import functools
 import inspect
 import itertools
 import sys
+import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
@@ -114,10 +115,12 @@ class Tape(Trace):
         self.arguments: list[TracedArray] = []
         self.borrowed: list[tuple[Array, TracedArray]] = []  # arguments that are an outer tape's arrays
         self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
-        self.twins: dict[int, Any] = {}  # the copy that the function got of an argument's object, by the id of that
+        self.families: dict[int, list[Any]] = {}  # these two are those of the arguments' `Twins`
+        self.fellows: Any = None
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
         self.shown: deque[str] = deque(maxlen=32)  # the latest that were
+        self.table_views = weakref.WeakValueDictionary[int, Any]()  # what `.values` and `.to_numpy()` have given
         self.elements = 0
         self.trial_entries = 0  # recorded in solvers' callbacks, and dropped
         self.has_lost_nodes = False

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.indexing import getitem
-from ..rules.op import Array, Op, Tracer, dtype_of, refuse
+from ..rules.op import Array, Op, Tracer, current_trace, dtype_of, refuse
 from ..rules.surface import Numeric, Sized
 from .windows import Plain, Positions
 
@@ -76,6 +76,11 @@ class Traced(Numeric):
         if name != "flat" and (self._is_constant() or not self._trace.is_open):
             return getattr(self._expose() if self._is_constant() else plain(self), name)
         return super()._attribute(name)
+
+    def _without_rule(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._trace.is_open or current_trace.get() is not None:
+            return super()._without_rule(function, args, kwargs)
+        return function(*plain(args), **plain(kwargs))  # a kept value, such as one that is saved
 
     def __int__(self) -> int:
         return int(plain(self))
@@ -220,6 +225,11 @@ class TracedArray(Traced, Sized):
         while self._base is not None:
             self = self._base
         return self
+
+    def _addresses(self) -> Any:
+        window = self._layout()
+        offsets = (places * stride for places, stride in zip(np.indices(window.shape), window.strides))
+        return np.asarray(sum(offsets, window.__array_interface__["data"][0]))
 
     def _is_constant(self) -> bool:
         return self._root()._constant

@@ -245,9 +245,8 @@ class Arrays:
                 region = self.trace.blame_for.get(id(twin)) or self.trace.blame_for.get(id(array))
                 twin._spoiled = CannotStage("An array is read after one that may be the same was written.", region)
                 self._surprise(twin)
+        self.trace.mixed.before_store(array._atom, value)
         if array._cell is None:
-            with builder.at_depth(builder.scopes.index(array._home)):
-                self.trace.mixed.require_as_held(array._atom)
             if (
                 array._home is builder.scopes[-1]
                 and (updated := self._updated(array._atom, index, value, accumulate)) is not None

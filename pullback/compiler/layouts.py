@@ -49,3 +49,13 @@ def layout_after(op: Op, operands: Sequence[tuple[Atom, Layout]], params: dict[s
 def is_copied_by_reshape(layout: np.ndarray[Any, Any], result: Atom) -> bool:
     shape = _sample(type_of(result).shape)
     return math.prod(shape) != layout.size or not np.may_share_memory(layout.reshape(shape), layout)
+
+
+def may_overlap_itself(array: np.ndarray[Any, Any]) -> bool:
+    """As sliding windows do. No array that was made by slicing and transposing does."""
+    reach = array.itemsize
+    for stride, extent in sorted((abs(stride), n) for stride, n in zip(array.strides, array.shape) if n > 1):
+        if stride < reach:
+            return True
+        reach += stride * (extent - 1)
+    return False

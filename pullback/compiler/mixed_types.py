@@ -6,12 +6,12 @@ Compiled code holds them in the common type. Where that could give another outco
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..rules.op import Op
+from ..rules.op import Array, Op
 from .ir import INT, Atom, Type, Var, base_op, type_of
 
 if TYPE_CHECKING:
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _GROWING = (np.add, np.subtract, np.multiply, np.power)
-_REAL_ON_A_PART = (np.sqrt, np.log, np.log2, np.log10, np.log1p, np.arcsin, np.arccos, np.arccosh, np.arctanh)
+_REAL_FROM_ZERO = (np.sqrt, np.log, np.log2, np.log10, np.log1p)
+_REAL_ON_A_PART = (*_REAL_FROM_ZERO, np.arcsin, np.arccos, np.arccosh, np.arctanh)
 _KINDS = "buifcO"
 
 
@@ -78,15 +79,23 @@ class MixedTypes:
         if _is_narrower(kind, result):
             self.narrower[result] = kind, region
             if result.dtype.kind == "c" and base_op(op) in _REAL_ON_A_PART:
-                self.require_as_held(args[0])
+                real = self.trace.wrap(args[0]).real
+                self.require_as_held(args[0], lambda: (real >= 0) & (base_op(op) in _REAL_FROM_ZERO))
 
-    def require_as_held(self, atom: Atom) -> None:
+    def require_as_held(self, atom: Atom, is_harmless: Callable[[], Array] = lambda: False) -> None:
         """Its dtype is about to matter. A fraction shows that it is floating; an imaginary part, complex."""
-        kind, region = self._narrowest(atom)
+        kind, region = self._narrowest(atom) if self else (type_of(atom), None)
         if region is not None and _is_narrower(kind, atom):
             value = self.trace.wrap(atom)
             shows = value.imag != 0 if value.dtype.kind == "c" else value != np.floor(value)
-            self.trace.builder.check(self.trace.atom(np.any(shows)), "a dtype depends on the path taken")
+            self.trace.builder.check(
+                self.trace.atom(np.any(shows) | np.all(is_harmless())), "a dtype depends on the path taken"
+            )
+
+    def before_store(self, array: Atom, value: Atom) -> None:
+        """`array` is as it was first made. If that is of integers, a whole number is stored in it all the same."""
+        stored = self.trace.wrap(value)
+        self.require_as_held(array, lambda: stored == np.floor(np.real(stored) * 1.0))
 
     def follow(self, op: Op, args: Sequence[Atom], result: Atom) -> None:
         """`result` is that of one of Python's operators on numbers."""

@@ -101,5 +101,5 @@ class State:
         return np.ndarray(shape, dtype, interpreter.memory_at(address - before, size), before, strides)
 
     def __del__(self) -> None:
-        for slot in self.slots:
+        for slot in getattr(self, "slots", ()):  # Ctrl-C may have stopped __init__
             self.free(int(self.words[slot // 8]))

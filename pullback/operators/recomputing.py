@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..closures.recording import Recording
 from ..closures.tape import Tape
 from ..closures.traced import TracedArray, plain
+from ..closures.trials import Trial, current_trial
 from ..errors import bad_input, name_of
-from ..rules.op import Array, current_trace, reach, refuse, top_trace
+from ..rules.op import Array, reach, refuse, top_trace
 from ..syntax.touching import Touched
-from ..values.point import Point
+from ..values.derived import filled_attribute
 from ..values.reachable import floats_in
 from ..values.tangents import agree
-from ..values.trees import NUMERIC, leaves_of, mapped, structure_of, with_leaves
+from ..values.trees import NUMERIC, leaves_of, map_leaves, mapped, structure_of, with_leaves
 from .combinators import Function
 from .forward import value_with_differential
 from .primitives import Primitive, with_own_arrays
@@ -64,19 +64,21 @@ def _leaves(value: Any) -> list[Array]:
     return [*leaves_of(structure_of(value, NUMERIC), value)]
 
 
-def _marking_what_is_kept(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """Its result. If it may store numbers elsewhere, it gets a tape of its own, so relying on them is an error."""
-    (touched := Touched()).note(function, *args, *kwargs.values())
-    if not touched.written or not isinstance(current_trace.get(), Tape):
-        return reach(function)(*args, **kwargs)
-    results = []
+def _tried_on_the_tape(tape: Tape, function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """The result, from a run whose entries are dropped. Relying on what that stores elsewhere is then an error."""
+    token, tape.has_lost_nodes = current_trial.set(Trial(tape)), True
+    try:
+        value = _required_result(function, args, kwargs)
+        return map_leaves(lambda leaf: tape.operand(leaf)[0], value)
+    finally:
+        current_trial.reset(token)
 
-    def run(arguments: Any) -> list[Array]:
-        results.append(reach(function)(*arguments[0], **arguments[1]))
-        return _leaves(results)
 
-    leaves = Recording(Point(run, [(args, kwargs)], {}, 0)).value
-    return with_leaves(structure_of(results[0], NUMERIC), results[0], iter(leaves))
+def _has_filled_attributes(value: Any) -> bool:
+    """What they were computed from is known on this tape, and would not be in a second run."""
+    filled, structure = list[Any](), structure_of(value)
+    with_leaves(structure, value, leaves_of(structure, value), lambda part, _: filled.append(filled_attribute(part)))
+    return any(filled)
 
 
 def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -86,22 +88,32 @@ def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict
         if type(leaf) is np.ndarray:
             leaf.flags.writeable = False
     versions = [leaf._version for leaf in leaves if type(leaf) is TracedArray]
+    parts = mapped(id, (given, keywords))
     try:
-        value = _marking_what_is_kept(function, given, keywords)
+        value = reach(function)(*given, **keywords)
     except ValueError as error:
         if "read-only" not in str(error):
             raise
         return _WRITES
     is_rebound = [*map(id, leaves)] != [*map(id, _leaves((given, keywords)))]
+    is_rebound = is_rebound or parts != mapped(id, (given, keywords))
     is_written = versions != [leaf._version for leaf in leaves if type(leaf) is TracedArray]
     return _WRITES if is_rebound or is_written else value
 
 
-def _with_pullback(function: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Function]:
+def _required_result(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     value = _result_without_writes(function, args, kwargs)
     if value is _WRITES or _hides_floats(value):
         _require_same(function, *(_plain_run(function, args, kwargs) for _ in range(2)))
         raise _NotByItsLeaves
+    return value
+
+
+def _with_pullback(function: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Function]:
+    return _paired(_required_result(function, args, kwargs), function, *args, **kwargs)
+
+
+def _paired(value: Any, function: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, Function]:
     outputs = _leaves(value)
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
@@ -125,10 +137,18 @@ def _with_differential(function: Function, /, *args: Any, **kwargs: Any) -> tupl
 class _Recomputing(Primitive):
     confirm = staticmethod(_confirm)
 
+    def __init__(self, rule: Function) -> None:
+        super().__init__(rule)
+        self.name, self.forward_rule = "A function under recompute", _with_differential
+
     def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any], otherwise: Callable[[], Any]) -> Any:
-        if top_trace(_leaves((args[1:], kwargs))) is not None:
+        (function, *given), primitive = args, self
+        if (trace := top_trace(_leaves((given, kwargs)))) is not None and not _has_filled_attributes((given, kwargs)):
             with contextlib.suppress(_NotByItsLeaves):
-                return super().__call__(*args, **kwargs)
+                if isinstance(trace, Tape) and trace.is_open and Touched().note(*args, *kwargs.values()).written:
+                    value = _tried_on_the_tape(trace, function, given, kwargs)
+                    primitive = _Recomputing(functools.partial(_paired, value))
+                return Primitive.__call__(primitive, *args, **kwargs)
         return otherwise()
 
     def __call__(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -136,7 +156,6 @@ class _Recomputing(Primitive):
 
 
 _recomputed = _Recomputing(_with_pullback)
-_recomputed.name, _recomputed.forward_rule = "A function under recompute", _with_differential
 
 
 class Recomputed(Wraps, functools.partial[Any]):

@@ -13,7 +13,7 @@ from ..closures.traced import Traced, is_live
 from ..rules.arrays import array
 from ..rules.op import CARRIERS, Array, Op, Tracer, Wrapper, reach, refuse, top_trace
 from ..rules.table import elementwise
-from ..values.derived import rederive
+from ..values.derived import repeat_post_init
 from ..values.fields import attribute_names
 from ..values.reachable import floats_in
 from ..values.tangents import shaped_like, zero_like
@@ -102,4 +102,4 @@ def with_derivative(value: T, hook: Callable[[Any], Any]) -> T:
     if top_trace(leaves) is None:
         return value
     op = Op("with_derivative", unchanged, "general", joint=pullback, differential=lambda t, y, *operands: tuple(t))
-    return with_leaves(structure, value, iter(op(*leaves)), rederive)  # type: ignore[no-any-return]
+    return with_leaves(structure, value, iter(op(*leaves)), repeat_post_init)  # type: ignore[no-any-return]

@@ -121,7 +121,8 @@ class Versions:
         return version
 
     def _refused(self, roots: Roots, error: CompileError, result: Any = MISS) -> Any:
-        self.refusal, self.work_needed = error, 4 * self.work_needed
+        self.refusal = CompileError(str(error))  # its traceback would keep the arguments alive
+        self.work_needed *= 4
         if result is MISS and (self.engine == "auto" or error.__cause__ is not None):
             result = self.on_closures(roots)  # raises the exception, if it is the user's own
         if self.compiler.decisions.fix_extents():  # the next call may compile, as the first ones did

@@ -141,8 +141,8 @@ def left_behind(value: Array, sources: Sequence[Array], what: str, remedy: str) 
             raise error
         return [None] * len(sources)
 
-    nan = np.full_like(value, np.nan)
-    return Op(what, lambda *_: value, "general", joint=pullback, differential=lambda *_: nan.copy())(*sources)
+    nan = np.nan * value
+    return Op(what, lambda *_: value, "general", joint=pullback, differential=lambda *_: 1 * nan)(*sources)
 
 
 def expanded(function: Callback, solve: Callable[[Expansion | None], T], *values: Array) -> T:

@@ -38,8 +38,6 @@ _levels = itertools.count(1)
 class Trace:
     """One differentiation or compilation in progress. A trace begun later has a higher level and acts first."""
 
-    sees_plain_arrays = False  # whether it can follow a store into an array that it did not make
-
     def __init__(self) -> None:
         self.level = next(_levels)
         self.refusal: NotDifferentiableError | None = None
@@ -103,6 +101,10 @@ class Tracer:
         """The array of which this is a view, or else itself."""
         return self
 
+    def _addresses(self) -> Any:
+        """Where each element would be in the memory of a plain call, if that is known."""
+        return None
+
 
 def are_views_of_one_array(a: Array, b: Array) -> bool:
     return isinstance(a, Tracer) and isinstance(b, Tracer) and a._root() is b._root()
@@ -125,6 +127,13 @@ CARRIED_READS: dict[type, frozenset[str]] = {}  # the attributes that are looked
 
 def carried(value: Any) -> Array | None:
     return CARRIERS[type(value)](value) if type(value) in CARRIERS else None
+
+
+def noted_view(array: Array) -> Array:
+    """A table's own numbers, which a later store in the table must reach."""
+    if type(array) is np.ndarray and (views := getattr(current_trace.get(), "table_views", None)) is not None:
+        views[id(array)] = array
+    return array
 
 
 def require_shallow(depth: int) -> None:

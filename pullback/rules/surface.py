@@ -109,8 +109,11 @@ class Numeric(Tracer):
             return NotImplemented
         definition = definition_of(function)
         if definition is None:
-            raise no_rule(name_of(function), top_trace(*args, self))
+            return self._without_rule(function, args, kwargs)
         return definition(*args, **kwargs)
+
+    def _without_rule(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise no_rule(name_of(function), top_trace(*args, self))
 
     def _attribute(self, name: str) -> Any:
         if not hasattr(self.__class__, name):

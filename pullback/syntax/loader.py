@@ -192,7 +192,9 @@ def _reproduces(candidate: CodeType, live: CodeType, node: FunctionNode) -> bool
     if candidate == live and [*candidate.co_positions()] == [*live.co_positions()]:
         return True
     asserts = [range(n.lineno, (n.end_lineno or 0) + 1) for n in ast.walk(node) if isinstance(n, ast.Assert)]
-    return _fingerprint(candidate, asserts) == _fingerprint(live, asserts)
+    names = (name for part in [live, *nested_codes(live)] for name in (*part.co_names, *part.co_varnames))
+    ignored = asserts if any(name.startswith("@py") for name in names) else []  # the variables that pytest adds
+    return _fingerprint(candidate, ignored) == _fingerprint(live, ignored)
 
 
 def _fingerprint(code: CodeType, ignored: list[range]) -> set[Any]:

@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from .constructors import is_partial
 from .loader import PerCode, is_opaque, source_of
+from .memos import stores_in
 from .rewrite import as_written
 
 _UNKNOWN = "?"  # what a function without source writes
 _CHANGING_METHODS = frozenset("append appendleft extend insert add update setdefault fill".split())
+_CHANGING_FUNCTIONS = frozenset("setattr copyto put place putmask fill_diagonal at".split())  # their first argument
 MOST_VISITED = 2000
+MOST_PARTS = 100  # of one container
 
 
 def _name(node: ast.AST) -> Any:
@@ -56,6 +60,19 @@ def _targets(function: ast.AST) -> Iterator[ast.AST]:
             yield node.value
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _CHANGING_METHODS:
             yield node.func.value  # type: ignore[attr-defined]
+        elif isinstance(node, ast.Call) and _name(node.func) in _CHANGING_FUNCTIONS:
+            yield from node.args[: 2 if _name(node.func) == "setattr" else 1]
+
+
+def _with_aliases(names: set[Any], function: ast.AST) -> set[Any]:
+    """After `h = history`, what is written through `h` goes into `history`."""
+    stores = [*stores_in(function.body if isinstance(function, ast.FunctionDef) else [])]
+    stores += [(node.target, node.iter) for node in ast.walk(function) if isinstance(node, ast.For)]
+    return names | {
+        _written_name(value)
+        for target, value in stores
+        if getattr(target, "id", "") in names and isinstance(value, ast.Name | ast.Attribute | ast.Subscript)
+    }
 
 
 class _Names(NamedTuple):
@@ -72,7 +89,7 @@ def _names_of(code: CodeType, space: dict[str, Any]) -> _Names:
         return _Names(set(), set(), {_UNKNOWN})
     names = names_in(source.node)
     public = names - _private(source.node)
-    written = public.intersection(map(_written_name, _targets(source.node)))
+    written = public & _with_aliases({*map(_written_name, _targets(source.node))}, source.node)
     return _Names(names, public, {name for name in written if type(space.get(name)) is not ModuleType})  # np.add
 
 
@@ -82,13 +99,14 @@ class Touched:
         self.written: set[str] = set()
         self.visited: dict[int, Any] = {}
 
-    def note(self, *handed: Any) -> None:
+    def note(self, *handed: Any) -> Touched:
         """Read the source of these functions, primitives and objects, and of all that they name."""
         pending = [*handed]
         while pending and len(self.visited) < MOST_VISITED:
             if id(value := pending.pop()) not in self.visited:
                 self.visited[id(value)] = value
                 pending += self._reached(value)
+        return self
 
     def _reached(self, value: Any) -> Iterator[Any]:
         if type(value) is MethodType:
@@ -97,6 +115,8 @@ class Touched:
             yield from (*value.args, value.func)
         elif hasattr(type(value), "runs_as_it_is"):
             yield from (value.stands_for, value.forward_rule, value.rule)
+        elif type(value) in (list, tuple, dict):
+            yield from itertools.islice(value.values() if type(value) is dict else value, MOST_PARTS)
         elif type(value) is FunctionType:
             yield from self._read(value)
         elif not is_opaque(getattr(value, "__module__", None) or getattr(value, "__name__", "builtins")):

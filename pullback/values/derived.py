@@ -1,4 +1,4 @@
-"""Attributes that an object works out from its others: in a dataclass's `__post_init__`, or on first use."""
+"""Attributes that an object works out from its others, in `__post_init__` or on first use. They must follow those."""
 
 import copy
 import dataclasses
@@ -9,54 +9,40 @@ import numpy as np
 
 from ..errors import bad_input
 from ..rules.op import Array, Tracer, reach, top_trace
-from ..syntax.assignments import Assignment, assignments_of
-from .fields import MARKED, attribute_names, attribute_traits
+from ..syntax.lazy_attributes import LazyAttribute, lazy_attributes
+from .fields import attribute_names, attribute_traits
 from .reachable import floats_in
 from .trees import leaves_of, structure_of
 
 
 def rederive(original: Any, twin: Any) -> None:
     """Bring such attributes up to date in `twin`, a copy of `original` with other values in its fields."""
-    is_dataclass = dataclasses.is_dataclass(twin)
-    if is_dataclass and hasattr(twin, "__post_init__"):
-        _repeat_post_init(original, twin)
-    if is_dataclass or hasattr(type(twin), MARKED):
-        _require_unfilled(original)
+    if lazy := filled_attribute(original):
+        raise bad_input(
+            f"{type(original).__name__}.{lazy.name} was filled on first use by {lazy.method}, and would not follow "
+            "the attributes that it was computed from.",
+            "Make it a functools.cached_property. If it is a variable of its own, set it in the constructor.",
+        )
+    repeat_post_init(original, twin)
 
 
-def _reads_floats(value: Any, assignment: Assignment) -> bool:
-    read = assignment.reads.intersection(attribute_names(value)) - {assignment.name}
-    return any(structure_of(getattr(value, name)).leaf_count for name in read)
+def filled_attribute(value: Any) -> LazyAttribute | None:
+    for lazy in () if isinstance(value, list | dict) else lazy_attributes(type(value)):
+        is_empty = (
+            isinstance(held := getattr(value, lazy.name, None), int | str | None) or type(held) is float and not held
+        )
+        if not is_empty and lazy.name not in attribute_traits(type(value))[0]:
+            read = lazy.reads.intersection(attribute_names(value))
+            if any(structure_of(getattr(value, name)).leaf_count for name in read):
+                return lazy
+    return None
 
 
-def _require_unfilled(value: Any) -> None:
-    """An attribute that a method has filled on first use would stay as it is while the others move."""
-    kind = type(value)
-    for lazy in (assignment for assignment in assignments_of(kind) if assignment.is_lazy):
-        name, field = lazy.name, getattr(kind, "__dataclass_fields__", {}).get(lazy.name)
-        if isinstance(getattr(value, name, None), int | str | None) or name in attribute_traits(kind)[0]:
-            continue
-        is_state = any(other.name == name and other is not lazy and not other.is_none for other in assignments_of(kind))
-        is_given = field is not None and field.init and not name.startswith("_")
-        if not (is_state or is_given) and _reads_floats(value, lazy):
-            raise bad_input(
-                f"{kind.__name__}.{name} was filled on first use by {lazy.method}, and would not follow the "
-                "attributes that it was computed from.",
-                "Make it a functools.cached_property. If it is a variable of its own, set it in the constructor.",
-            )
-
-
-def _computed_fields(value: Any) -> set[str]:
-    """Those marked `init=False` that are computed from differentiated ones. The rest are variables of their own."""
-    marked = {field.name for field in dataclasses.fields(value) if not field.init} & {*attribute_names(value)}
-    return {each.name for each in assignments_of(type(value)) if each.name in marked and _reads_floats(value, each)}
-
-
-def _repeat_post_init(original: Any, twin: Any) -> None:
-    computed = _computed_fields(original)
-    fields = {field.name for field in dataclasses.fields(twin)} - computed
+def repeat_post_init(original: Any, twin: Any) -> None:
+    if not (dataclasses.is_dataclass(twin) and hasattr(twin, "__post_init__")):
+        return
+    fields = {field.name for field in dataclasses.fields(twin)}
     held = {name: part for name, part in getattr(twin, "__dict__", {}).items() if name not in fields}
-    held |= {name: getattr(original, name) for name in sorted(computed)}
     names = [name for name, part in held.items() if callable(part) or _numbers(original, part, fields)]
     if not names:
         return
@@ -65,29 +51,27 @@ def _repeat_post_init(original: Any, twin: Any) -> None:
             raise bad_input(
                 f"{type(twin).__name__}.{names[0]} is set by a __post_init__ that takes an InitVar, "
                 "so it cannot be made to follow the fields.",
-                "Make it a property, or a field that the constructor is given; "
-                "if it is a constant, a field marked pb.no_derivative(init=False).",
+                "Make it a property, or a field; if it is a constant, a field marked pb.no_derivative(init=False).",
             )
         return
     again, fresh = _initialised(original, fields), _initialised(twin, fields)
     for name in names:
-        old, new = _numbers(original, held[name], fields), _numbers(fresh, getattr(fresh, name), fields)
+        old, new = _numbers(original, held[name], fields), _numbers(fresh, vars(fresh)[name], fields)
         is_traced = any(isinstance(leaf, Tracer) and not leaf._is_constant() for leaf in new)
-        if not _equal(_numbers(again, getattr(again, name), fields), old):  # drawn at random, or changed since
-            if is_traced and name not in computed:
+        if not _equal(_numbers(again, vars(again)[name], fields), old):  # drawn at random, or changed since
+            if is_traced:
                 raise bad_input(
                     f"{type(twin).__name__}.{name} is computed from the fields by __post_init__, "
                     "but running that again gives another value.",
                     "Make it a property, or a field of its own.",
                 )
         elif is_traced or not old or not _equal(new, old):
-            object.__setattr__(twin, name, getattr(fresh, name))
+            vars(twin)[name] = vars(fresh)[name]
 
 
 def _initialised(value: Any, fields: set[str]) -> Any:
     scratch = copy.copy(value)
-    for name in (name for name in fields if hasattr(value, name)):
-        object.__setattr__(scratch, name, copy.copy(getattr(value, name)))
+    vars(scratch).update({name: copy.copy(part) for name, part in vars(value).items() if name in fields})
     reach(scratch.__post_init__)()
     return scratch
 

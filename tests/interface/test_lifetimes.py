@@ -6,6 +6,7 @@ import gc
 import math
 import sys
 import threading
+import time
 import tracemalloc
 import weakref
 
@@ -329,3 +330,20 @@ def test_constant_used_in_every_turn_is_held_once():
         tracemalloc.stop()
     assert held < 4 * matrix.nbytes
     assert_allclose(pull(np.ones(400)), 1.5**STEPS)
+
+
+def test_a_refused_compilation_does_not_keep_the_arguments():
+    slope, x = pb.gradient(pb.differentiable(lambda x: np.sum(x) * time.time(), engine="source")), np.ones(3)
+    with pytest.raises(pb.CompileError):
+        slope(x)
+    alive = weakref.ref(x)
+    del x
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_kept_array_can_be_saved(tmp_path):
+    kept = []
+    pb.gradient(lambda x: kept.append(2 * x) or np.sum(x), np.ones(2))
+    np.save(tmp_path / "kept.npy", kept[0])
+    assert np.load(tmp_path / "kept.npy").tolist() == [2, 2]

@@ -128,3 +128,9 @@ def test_a_result_that_contains_itself_is_refused(on_engine):
 
     with pytest.raises(pb.PullbackError, match="contains itself"):
         pb.value_with_pullback(on_engine(f), 1.0)
+
+
+def test_a_long_sum_in_a_branch_that_is_not_taken_is_not_computed():
+    f = pb.differentiable(lambda x: x * sum(range(10**11)) if x < 0 else x, engine="source")
+    with pytest.raises(pb.CompileError, match="long range"):
+        pb.gradient(f, 1.0)

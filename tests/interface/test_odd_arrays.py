@@ -92,3 +92,15 @@ def test_a_table_on_the_memory_of_a_shadowed_array_is_refused(kind):
 
     with pytest.raises(pb.NotDifferentiableError, match="shares memory"):
         pb.gradient(total, 5.0)
+
+
+def test_a_store_in_an_array_whose_elements_overlap(on_engine):
+    def f(x, windows):
+        windows[0] = 7.0
+        return np.sum(x * windows)
+
+    windows = np.lib.stride_tricks.sliding_window_view(np.ones(4), 2, writeable=True)
+    try:
+        assert pb.gradient(on_engine(f), 1.0, windows, wrt=0) == 24
+    except pb.CompileError as error:
+        assert "overlap one another" in str(error)

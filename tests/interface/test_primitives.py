@@ -334,20 +334,31 @@ def reads_what_was_overwritten(x):
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
 def test_a_rule_may_overwrite_an_argument_that_is_not_read_again(mode):
     assert_allclose(pb.jacobian(lambda x: doubling_sum(x * 1) + x[0], np.ones(2), mode=mode), [3, 2])
-    with pytest.raises(pb.NotDifferentiableError, match="what doubling_sum wrote into its argument"):
+    with pytest.raises(pb.NotDifferentiableError, match="what doubling_sum wrote|NaN in doubling_sum"):
         pb.jacobian(reads_what_was_overwritten, np.ones(2), mode=mode)
 
 
-def test_a_rule_that_overwrites_an_argument_is_not_compiled():
-    with pytest.raises(pb.CompileError, match="changes one of its arguments"):
-        pb.gradient(pb.differentiable(lambda x: doubling_sum(x * 1), engine="source"), np.ones(2))
+def test_a_rule_with_a_work_array(on_engine):
+    @pb.primitive
+    def squares(u, work):
+        work[:] = u * u
+        return work.sum(), lambda g: (2 * g * u, None)
+
+    def f(x):
+        work = np.zeros(2)
+        return sum(squares(x + i, work) for i in range(5))
+
+    assert_allclose(pb.gradient(on_engine(f), np.ones(2)), [30, 30])
+    with pytest.raises(pb.NotDifferentiableError, match="wrote into its argument"):
+        pb.gradient(on_engine(lambda x: squares(x, work := np.zeros(2)) + work[0]), np.ones(2))
 
 
-def test_a_rule_that_changes_a_container_is_an_error():
+def test_a_rule_that_changes_a_container():
     @pb.primitive
     def advance(state):
-        state["w"] = 2 * state["w"]
+        state["w"], state["calls"] = 2 * state["w"], state["calls"] + 1
         return state["w"], lambda g: {"w": 2 * g}
 
-    with pytest.raises(pb.NotDifferentiableError, match="changes one of its arguments"):
-        pb.gradient(lambda w: advance(state := {"w": w}) + state["w"], 1.0)
+    assert pb.gradient(lambda w: advance(state := {"w": w, "calls": 2}) * state["calls"], 1.0) == 6
+    with pytest.raises(pb.NotDifferentiableError, match="wrote into its argument"):
+        pb.gradient(lambda w: advance(state := {"w": w, "calls": 0}) + state["w"], 1.0)

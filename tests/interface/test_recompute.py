@@ -128,3 +128,20 @@ def test_it_appends_to_a_list_that_it_is_given_empty():
     value, slope = pb.value_with_gradient(f, X)
     assert value == pytest.approx(f(X))
     assert_allclose(slope, 2 + 2 * X)
+
+
+def test_it_may_use_a_work_array_and_change_a_list_of_text():
+    def f(x):
+        work, names = np.zeros(3), []
+
+        def layer(u):
+            work[:] = u * u
+            return u + work
+
+        def named(u, names):
+            names.append("layer")
+            return u
+
+        return np.sum(pb.recompute(named)(pb.recompute(layer)(x), names)) * len(names)
+
+    assert_allclose(pb.gradient(f, X), 1 + 2 * X)

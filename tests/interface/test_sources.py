@@ -130,3 +130,10 @@ def test_helper_in_another_module(on_engine, module_from):
         "from numpy import array\nfrom math import *\ndef turn(a):\n    return array([cos(a), sin(a)])"
     )
     assert pb.gradient(on_engine(lambda a: helpers.turn(a)[1]), 0.0) == 1.0
+
+
+def test_a_line_that_became_an_assert_after_the_import(module_from):
+    module = module_from("def f(x):\n    x = x * 5\n    return x\n")
+    with open(module.__file__, "w") as file:
+        file.write("def f(x):\n    assert x > 0\n    return x\n")
+    assert pb.value_with_gradient(module.f, 2.0) == (10, 5)

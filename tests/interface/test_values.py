@@ -223,44 +223,23 @@ def test_attribute_that_cannot_be_worked_out_again_is_an_error():
         pb.gradient(lambda p: p.variance, p)
 
 
-@pytest.mark.parametrize("slots", [False, True])
-def test_field_that_the_constructor_computes_follows_the_others(slots):
-    @dataclasses.dataclass(slots=slots)
-    class Gas:
-        temperature: float
-        beta: float = dataclasses.field(init=False)
-
-        def __post_init__(self):
-            energy = 2 * self.temperature
-            self.beta = 1 / energy
-
-    gas = Gas(0.5)
-    slope = pb.gradient(lambda gas: gas.beta, gas)
-    assert slope == pb.TangentVector(temperature=-2.0, beta=0.0)
-    assert pb.move(gas, slope, by=-0.25).beta == 0.5
-    gas.beta = 3.0  # now it is a variable of its own
-    assert pb.gradient(lambda gas: gas.beta, gas) == pb.TangentVector(temperature=0.0, beta=1.0)
-
-
-def test_fields_that_are_drawn_or_filled_with_zeros_are_variables(on_engine):
+def test_a_field_is_a_variable_of_its_own_even_if_the_constructor_computes_it(on_engine):
     @dataclasses.dataclass
     class Layer:
         scale: float
         weights: np.ndarray = dataclasses.field(init=False)
-        bias: np.ndarray = dataclasses.field(init=False)
 
         def __post_init__(self):
-            self.weights = self.scale * np.random.default_rng(0).normal(size=2)
-            self.bias = np.zeros_like(self.weights)
+            self.weights = self.scale * np.ones(2)
 
-    slope = pb.gradient(on_engine(lambda layer: np.sum(3 * layer.weights + layer.bias)), Layer(2.0))
-    assert slope == pb.TangentVector(scale=0.0, weights=np.full(2, 3.0), bias=np.ones(2))
+    slope = pb.gradient(on_engine(lambda layer: np.sum(3 * layer.weights)), Layer(2.0))
+    assert slope == pb.TangentVector(scale=0.0, weights=np.full(2, 3.0))
 
 
 @pb.differentiable
 class Lazy:
     def __init__(self, w):
-        self.w, self._square, self.bias = w, None, None
+        self.w, self._square, self._bias = w, None, None
 
     def square(self):
         if self._square is None:
@@ -271,9 +250,9 @@ class Lazy:
         return self.w**2
 
     def shifted(self, x):
-        if self.bias is None:
-            self.bias = self.w * np.ones(len(x))
-        return np.sum(x + self.bias)
+        if self._bias is None:
+            self._bias = self.w * np.ones(len(x))
+        return np.sum(x + self._bias)
 
 
 def test_attribute_that_was_filled_on_first_use_is_an_error(on_engine):
@@ -285,7 +264,7 @@ def test_attribute_that_was_filled_on_first_use_is_an_error(on_engine):
 
 def test_parameter_that_was_made_to_fit_the_first_input_is_a_variable():
     (model := Lazy(3.0)).shifted(np.ones(2))
-    assert_array_equal(pb.gradient(lambda model: model.shifted(np.ones(2)), model).bias, [1, 1])
+    assert_array_equal(pb.gradient(lambda model: model.shifted(np.ones(2)), model)._bias, [1, 1])
 
 
 def doubles_one_and_reads_the_other(a, b):
@@ -293,11 +272,27 @@ def doubles_one_and_reads_the_other(a, b):
     return b["w"]
 
 
-@pytest.mark.parametrize("wrt", [0, 1, (0, 1)])
-def test_container_that_is_passed_twice_and_changed_is_an_error(wrt, on_engine):
+@pytest.mark.parametrize("wrt, slope", [(0, {"w": 2}), (1, {"w": 0}), ((0, 1), ({"w": 2}, {"w": 0}))])
+def test_a_store_in_a_container_that_is_passed_twice_is_seen_by_both_ways(wrt, slope, on_engine):
     shared = {"w": 1.0}
-    with pytest.raises(pb.PullbackError, match="in two ways"):
-        pb.gradient(on_engine(doubles_one_and_reads_the_other), shared, shared, wrt=wrt)
+    assert pb.value_with_gradient(on_engine(doubles_one_and_reads_the_other), shared, shared, wrt=wrt) == (2, slope)
+    assert shared == {"w": 2}
+
+
+def test_appending_to_a_list_that_is_passed_twice_is_an_error():
+    shared = [1.0]
+    with pytest.raises(pb.NotDifferentiableError, match="in two ways"):
+        pb.gradient(lambda a, b: a.append(2.0) or a[0] * len(b), shared, shared)
+
+
+def test_an_argument_whose_fields_are_stepped(on_engine):
+    def step(state):
+        state["v"] = state["v"] - 0.5 * state["x"]
+        state["x"] = state["x"] + 0.5 * state["v"]
+        return state["x"]
+
+    slope, state = pb.value_with_gradient(on_engine(step)), {"x": 4.0, "v": 0.0}
+    assert [slope(state), slope(state)] == [(x, {"x": 0.75, "v": 0.5}) for x in (3, 1.25)]
 
 
 def test_container_that_is_passed_twice_and_only_read(on_engine):

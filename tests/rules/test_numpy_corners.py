@@ -110,7 +110,7 @@ def test_what_numpy_rejects_is_rejected(f):
     [
         lambda a: a.flat.__setitem__(slice(1, None), a.ravel()[:-1]),
         lambda a: np.place(a, np.arange(4) > 0, a),
-        lambda a: np.fill_diagonal(a, a[::-1].diagonal()),
+        lambda a: np.fill_diagonal(a, a.diagonal()[::-1]),
     ],
 )
 def test_a_store_that_numpy_does_not_buffer_refuses_a_view_of_its_target(write):

@@ -202,7 +202,6 @@ def store_after_the_column_was_viewed(a, read):
 
 
 @pytest.mark.parametrize("derivative", [pb.gradient, pb.derivative])
-def test_an_array_that_a_store_in_its_table_has_left_behind(derivative):
+def test_an_array_that_was_taken_from_a_table_sees_later_stores(derivative):
     assert derivative(store_after_the_column_was_viewed, 2.0, "y", wrt=0) == 4
-    with pytest.raises(pb.NotDifferentiableError, match="shared its memory with a table"):
-        derivative(store_after_the_column_was_viewed, 2.0, "x", wrt=0)
+    assert derivative(store_after_the_column_was_viewed, 2.0, "x", wrt=0) == 5

@@ -110,7 +110,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
 
     def linearize(point: Point, is_inside: bool = False) -> StagedLinearization:
         """An operator `is_inside` the function if that calls it. The code after it would not see its copies change."""
-        twins = Twins()
+        context.twins.append(twins := Twins(point))
 
         def copied(original: Any, twin: Any) -> None:
             context.heap.born(twin)
@@ -121,7 +121,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
                     outside.referred_back.add(id(original))
 
         linear = StagedLinearization(trace, point, request.is_careful, copied)
-        twins.require_one_way(point)
+        twins.require_agreement()
         if is_inside and twins.are_changed():
             raise CannotStage("A function that is differentiated inside another changes a container that it is given.")
         return linear
@@ -136,7 +136,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
     leaves = [*leaves_of(structure_of(result, NUMERIC), result)]
     outputs = [*map(trace.atom, leaves)]
     builder.site = None
-    _require_nothing_stale(context, outside, outputs)
+    _require_nothing_stale(context, outside, sources, outputs)
     evaluator.effects.finish()
     if linear is not None:
         leaves = linear.suspended(forward := request.suspends == "push")
@@ -166,13 +166,14 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
     )
 
 
-def _require_nothing_stale(context: Context, outside: Outside, outputs: list[Any]) -> None:
-    """A number that an earlier call computed and kept has lost its derivative."""
+def _require_nothing_stale(context: Context, outside: Outside, sources: list[Atom], outputs: list[Any]) -> None:
+    """A number that an earlier call computed and kept has lost its derivative, unless it is differentiated anew."""
     kept = tuple(context.decisions.kept)
     stale = outside.outlived | {
         var
         for var, expression in outside.inputs.items()
         if var.dtype.kind in "fc" and outside.path_of(expression).startswith(kept)
     }
+    stale -= {*ir.vars_in(tuple(sources))}
     if stale and active_in(context.trace.builder.scopes[0].body, stale, ir.vars_in(tuple(outputs))):
         raise CannotStage("The result depends on a number that an earlier call computed and kept.")

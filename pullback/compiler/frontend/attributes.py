@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...syntax.constructors import has_plain_setattr
 from ...syntax.loader import is_generated, is_opaque
-from ...values.trees import structure_of
+from ...values.trees import NUMERIC, structure_of
 from ..ir import CannotStage
 from ..staged import Staged
 from .functions import Function
@@ -137,7 +137,8 @@ class Attributes:
         held = MISSING if is_own else self.of_class(kind, name)
         if type(held) is functools.cached_property:
             self.heap.write(Place(vars(owner), name), value := self.objects.call(held.func, [owner]))
-            if id(owner) in self.outside.origins and not self.heap.birth(owner):  # the caller's own object keeps it
+            is_callers = id(owner) in self.outside.origins and not self.heap.birth(owner)
+            if is_callers and structure_of(value, NUMERIC).leaf_count:
                 self.objects.effects.remember(owner, name, value)
             return value
         if held is not MISSING:

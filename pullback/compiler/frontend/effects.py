@@ -13,6 +13,7 @@ from ...rules.op import NUMBERS
 from ...values.trees import NUMERIC, leaves_of, map_parts, mapped, structure_of, with_leaves
 from .. import ir
 from ..ir import Atom, CannotStage, Var
+from ..layouts import may_overlap_itself
 from ..staged import Staged, StagedArray
 from .context import Context, Restart
 from .heap import Place
@@ -255,6 +256,10 @@ class Effects:
                 if not outside.values[name].flags.writeable:
                     raise ValueError("assignment destination is read-only")
                 outside.require(f"{name}.flags.writeable")
+                outside.demand(
+                    f"{name}.flags.forc or not {outside.constant(may_overlap_itself)}({name})",
+                    "An input whose elements may overlap one another is written.",
+                )
                 for other, _ in outside.arrays:
                     if other != name:
                         outside.demand(

@@ -11,7 +11,7 @@ import logging
 import operator
 import warnings
 from collections import Counter, deque
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from ...rules.op import Op, Tracer, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
 from ...values.reachable import reached
-from ...values.trees import NUMERIC, leaves_of, map_parts, mapped, structure_of
+from ...values.trees import NUMERIC, layout_of, leaves_of, map_parts, mapped, structure_of
 from ..calls import RandomGenerator
 from ..ir import ALIAS, PYTHON_OBJECT, CannotStage, type_of
 from ..staged import Staged, StagedArray
@@ -31,7 +31,7 @@ from .builtins_ import Builtins
 from .context import Restart
 from .effects import Deferred
 from .functions import Function
-from .heap import MISSING
+from .heap import MISSING, is_users
 from .objects import Objects, is_staged
 from .outsiders import BoundOutside, Foreign, Outsider, Sink
 from .purity import is_impure_numerical, is_pure_function, is_pure_method, module_of
@@ -46,7 +46,7 @@ _CHANGE_A_LIST: tuple[Any, ...] = (
     bisect.insort_right,
 )
 _READ_THE_DTYPE: tuple[Any, ...] = (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.result_type)
-_READ_THE_DTYPE += (np.iscomplexobj, np.isrealobj)
+_READ_THE_DTYPE += (np.iscomplexobj, np.isrealobj, np.pad, np.insert)
 _READS_ONLY = frozenset("get keys values items copy index count union intersection difference issubset".split())
 _LOG_METHODS = frozenset("debug info warning error critical log".split())
 
@@ -63,8 +63,9 @@ class Library:
         args = tuple(self.objects.current(arg) if type(arg) is list else arg for arg in args)
         names_dtype = kwargs.get("dtype") is not None or any(isinstance(arg, type | np.dtype) for arg in args)
         if not names_dtype and any(function is reader for reader in _READ_THE_DTYPE):
-            for value in (self._deep(arg) for arg in args[:1] if isinstance(arg, Staged | StagedList)):
-                self.trace.mixed.require_as_held(self.trace.atom(value))
+            for value in (self._deep(arg) for arg in args[:1] if isinstance(arg, Staged | StagedList | list | tuple)):
+                if self.trace.mixed and is_staged(value):
+                    self.trace.mixed.require_as_held(self.trace.atom(value))
         result = self._call(function, args, kwargs)
         if names_dtype and type(result) is StagedArray:
             self.trace.mixed.narrower.pop(result._root()._atom, None)
@@ -135,7 +136,12 @@ class Library:
                 outside.require(f"{value._name} is {outside.constant(value.real)}")
                 return value.real
             if isinstance(value, Function | Outsider | BoundOutside | StagedList | Deferred):
-                raise CannotStage(f"An argument of {name_of(function)} cannot be handed to it by compiled code.")
+                raise CannotStage(
+                    f"{getattr(function, 'name', name_of(function))} cannot be handed this argument by compiled code."
+                )
+            self.effects.shared.gets_objects |= (
+                is_users(value) and not layout_of(value) or type(value) is SimpleNamespace
+            )
             if type(value) in (float, np.float64):
                 return self.trace.wrap(builder.append(ALIAS, [value], kinds=[type_of(value)])[0])
             return value

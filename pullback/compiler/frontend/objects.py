@@ -27,6 +27,7 @@ from .outside import Outside
 from .outsiders import ATTRIBUTES, Namespace, Outsider
 from .sequences import SHARED, StagedList, Turns, is_mixed_numbers, is_table, table_of
 
+LONGEST_IN_A_BRANCH = 1_000_000
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
@@ -128,6 +129,8 @@ class Objects:
             self.heap.write(Place(holder._values, key), value)
             return self.effects.write(holder, holder._name, Place(holder, key, holder._pattern == ATTRIBUTES), value)
         self.heap.write(place := Place(holder, key, is_attribute), value)
+        for fellow in (fellow for twins in self.context.twins for fellow in twins.fellows(holder)):
+            self.heap.write(Place(fellow, key, is_attribute), value)
         if name := self.outside.origins.get(id(holder)):
             self.effects.write(holder, name, place, value)
         return None
@@ -274,6 +277,8 @@ class Objects:
             iterable = self.call(method)
         if type(iterable) is Generator or (is_users(iterable) and not isinstance(iterable, tuple)):
             raise CannotStage(f"A {type(iterable).__name__} is iterated over in a way that cannot be compiled.")
+        if type(iterable) is range and iterable[LONGEST_IN_A_BRANCH:] and self.heap.regions:
+            raise CannotStage("A long range would be run through while compiling, though it may never be reached.")
         self.heap.consume(iterable)
         return (self.current(self.heap.born(item) if type(item) is tuple else item) for item in iterable)
 

@@ -129,7 +129,7 @@ class Flags(Outsider):
         return getattr(self._real, name)
 
     def __getitem__(self, name: str) -> Any:
-        return getattr(self, (f"{name}_contiguous" if name in ("C", "F") else name).lower())
+        return getattr(self, {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}.get(name, name.lower()))
 
 
 class Namespace(Outsider):

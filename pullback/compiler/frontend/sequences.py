@@ -305,13 +305,19 @@ def turns_of(context: Context, iterable: Any) -> Turns | None:
     if type(iterable) in kinds and len(iterable) > SHORT and is_table(iterable) and not np.ndim(iterable[0]):
         table = table_of(context, iterable)
 
-    changes = context.heap.changes[id(iterable)]
+    if type(table) is not StagedList:
+        return None
+
+    def state() -> Any:  # the rows of a StagedList are read as they are at each turn
+        return id(iterable.length) if type(iterable) is StagedList else context.heap.changes[id(iterable)]
+
+    length, first_state = table.length, state()
 
     def item(position: Any) -> Any:
-        if context.heap.changes[id(iterable)] != changes:
+        if state() != first_state:
             raise CannotStage("A list is changed after an iterator over it was made.", SNAPSHOTS)
         for region in context.heap.regions[-1:]:
             region.iterated.add(id(iterable))
         return table.row(position)
 
-    return Turns(0, table.length, 1, item) if type(table) is StagedList else None
+    return Turns(0, length, 1, item)

@@ -21,11 +21,13 @@ class SharedState(Touched):
     def __init__(self) -> None:
         super().__init__()
         self.compiled: list[ast.AST] = []  # the functions around the primitives
+        self.gets_objects = False  # then what they write may be in an object that the compiled code made
 
     def require_apart(self, loaded: Iterable[str], written: Iterable[str]) -> None:
         """`loaded` and `written` are the paths of what the compiled code takes from outside, and changes there."""
         if not self.visited:
             return
-        read = {*map(_last_name, loaded)} & set().union(*map(names_in, self.compiled))
+        named = set().union(*map(names_in, self.compiled))
+        read = named if self.gets_objects else named & {*map(_last_name, loaded)}
         if shared := self.written & read | self.mentioned & {*map(_last_name, written)}:
             raise CannotStage(f"{min(shared)} is shared with a primitive, and changes during the call.")

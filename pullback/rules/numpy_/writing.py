@@ -29,23 +29,30 @@ def _flat_place(a: Array, index: Any) -> tuple[Array, Any]:
     return a, np.unravel_index(index, a.shape)
 
 
-def _apart_from(a: Array, values: Array) -> Array:
+def _require_no_crossing(a: Array, index: Any, values: Array) -> None:
     """For a store in which NumPy takes no copy first, so that it may read an entry that it has overwritten."""
-    if are_views_of_one_array(a, values := operand(values)):
-        raise refuse(
-            "The values are a view of the array that they go into, and here NumPy may overwrite them as it reads.",
-            "Store a .copy() of them.",
-        )
-    return values
+    if not are_views_of_one_array(a, values):
+        return
+    if (addresses := a._addresses()) is not None:
+        written = np.ravel(addresses[index])
+        read = np.resize(values._addresses(), written.shape)
+        moved = {place: turn for turn, place in reversed([*enumerate(written)]) if place != read[turn]}
+        if all(moved.get(place, turn) >= turn for turn, place in enumerate(read)):
+            return
+    raise refuse(
+        "The values are a view of the array that they go into, and here NumPy may overwrite them as it reads.",
+        "Store a .copy() of them.",
+    )
 
 
 def write_flat(a: Array, index: Any, values: Array) -> None:
     """`a.flat[index] = values`, which repeats or cuts the values rather than broadcast them."""
     target, index = _flat_place(a, index)
-    values = _apart_from(a, values)
+    values = operand(values)
     if shape_of(values):
         if not values.size:
             return
+        _require_no_crossing(target, index, values)
         shape = shape_of(getitem(target, index=index))
         values = np.reshape(values, shape) if values.size == math.prod(shape) else resize(values, shape)
     store(target, index, values)
@@ -127,7 +134,8 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
         raise ValueError("array must be at least 2-d, and beyond that all its dimensions must be of equal length")
     if wrap and a.ndim == 2:
         return write_flat(a, slice(None, None, a.shape[1] + 1), val)
-    steps, val = np.arange(min(a.shape)), _apart_from(a, val)
+    steps, val = np.arange(min(a.shape)), operand(val)
+    _require_no_crossing(a, (steps,) * a.ndim, val)
     store(a, (steps,) * a.ndim, val if shape_of(val) in ((), steps.shape) else resize(val, steps.shape))
 
 

@@ -10,7 +10,7 @@ from pandas.api.extensions import no_default
 from ..arithmetic import UFUNC_OF_OPERATOR
 from ..arrays import array
 from ..in_place import OPERATOR_OF_IN_PLACE
-from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, dtype_of, operand, refuse, shape_of, top_trace
+from ..op import CARRIERS, Array, Rule, Tracer, Wrapper, dtype_of, noted_view, operand, refuse, shape_of, top_trace
 from ..scalars import item
 from ..table import OPERAND_HANDLERS, defines
 from .column import Column, ColumnDtype, as_column, is_nullable, numbers_of
@@ -193,7 +193,7 @@ def operate(function: Rule, *operands: Any) -> Any:
 @defines((pd.Series, "to_numpy"), (pd.DataFrame, "to_numpy"), always=True)
 def to_numpy(value: Any, dtype: Any = None, copy: bool = False, na_value: Any = no_default, **options: Any) -> Array:
     if not is_traced(value):
-        return value.to_numpy(dtype, copy, na_value, **options)
+        return noted_view(value.to_numpy(dtype, copy, na_value, **options))
     return array(array_of(value if na_value is no_default else value.fillna(na_value)), dtype, copy=copy or None)
 
 

@@ -1,24 +1,15 @@
 """Storing traced values in a Series or a DataFrame."""
 
 import functools
-import weakref
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..callbacks import left_behind
-from ..op import Array, Tracer, operand, refuse, shape_of
+from ..op import Tracer, current_trace, operand, refuse, shape_of
 from ..table import defines
-from ..ufuncs import store
 from .column import Column, ColumnDtype
 from .labelled import LABELLED, for_pandas, labelled, promoted, replace_contents, tidied
-
-_DETACHED = (
-    "an array that shared its memory with a table until a differentiated value was stored in that",
-    "Take the array after the stores, or copy it.",
-)
 
 
 @defines((pd.DataFrame, "__setitem__"))
@@ -38,45 +29,42 @@ def assign_columns(frame: Any, key: Any, value: Any) -> None:
 
 @defines((pd.Series, "__setitem__"))
 def assign_elements(series: Any, key: Any, value: Any) -> None:
-    _promote(series, 0, value)
+    _promote(series)
     series[key] = for_pandas(value)
 
 
-def _promote(target: Any, position: int, value: Any) -> None:
-    """Make a Series, or one column of a DataFrame, able to take the traced `value`."""
-    if isinstance(_column(target, position).dtype, ColumnDtype):
-        return
-    numbers = operand(value)
-    former = (
-        _former_view(target, position) if isinstance(numbers, Tracer) and numbers._trace.sees_plain_arrays else None
-    )
-    if target.ndim == 1:
+def _promote(target: Any, position: int = 0) -> None:
+    """Make a Series, or one column of a DataFrame, able to take traced values."""
+    if (shared := _viewed_memory(target, position)) is not None:
+        replace_contents(target, target.copy())  # its other columns may lie in the same memory
+        if target.ndim == 1:
+            replace_contents(target, labelled(shared, target.index, name=target.name))
+        else:
+            target.isetitem(position, labelled(shared, target.index))
+    elif target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
         replace_contents(target, promoted(target))
-    else:
-        column = _column(target, position)
+    elif target.ndim == 2 and not isinstance(target.dtypes.iloc[position], ColumnDtype):
+        column = target.iloc[:, position]
         target.isetitem(position, promoted(column.astype(float) if column.dtype.kind == "b" else column))
-    if former is not None and (view := former()) is not None:
-        store(view, ..., left_behind(view.copy(), [numbers], *_DETACHED))
 
 
-def _column(target: Any, position: int) -> Any:
-    return target if target.ndim == 1 else target.iloc[:, position]
-
-
-def _former_view(target: Any, position: int) -> Callable[[], Array] | None:
-    """Give the table memory of its own. The result finds the column's old memory, if an array still holds that."""
-    if not (len(target) and isinstance(dtype := _column(target, position).dtype, np.dtype) and dtype.kind == "f"):
+def _viewed_memory(target: Any, position: int) -> Any:
+    """The column's memory as a traced array, if the function holds a view of it that must show the stores."""
+    tape: Any = current_trace.get()
+    if not (views := [*getattr(tape, "table_views", {}).values()]) or not len(target):
         return None
-    first = 0 if target.ndim == 1 else (0, position)
-    target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
-    view = _column(target, position).to_numpy()
-    owner = view if view.base is None else view.base
-    if not (type(owner) is np.ndarray and owner.flags.writeable and owner.flags.forc):
-        return None
-    offset = view.__array_interface__["data"][0] - owner.__array_interface__["data"][0]
-    shape, strides, held = view.shape, view.strides, weakref.ref(owner)
-    replace_contents(target, target.copy())
-    return lambda: None if (kept := held()) is None else np.ndarray(shape, dtype, kept.ravel("K"), offset, strides)
+
+    def numbers() -> Any:
+        column = target if target.ndim == 1 else target.iloc[:, position]
+        return np.asarray(column) if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f" else np.zeros(0)
+
+    if any(np.shares_memory(view, numbers()) for view in views):
+        first = 0 if target.ndim == 1 else (0, position)
+        target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
+        if any(np.shares_memory(view, numbers()) for view in views):
+            (memory := numbers().view()).flags.writeable = True
+            return tape.follow(memory)
+    return None
 
 
 def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
@@ -92,7 +80,7 @@ def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
     codes, choices = np.nan_to_num(trial).astype(np.intp), np.concatenate([[np.nan], np.reshape(numbers, -1)])
     for i in np.flatnonzero(is_written.any(axis=0)).tolist():
         if codes[:, i].any():
-            _promote(target, i, numbers)
+            _promote(target, i)
         rows = np.flatnonzero(is_written[:, i])
         cells = Column(choices[codes[rows, i]]) if codes[:, i].any() else np.nan
         target.iloc[rows if target.ndim == 1 else (rows, i)] = cells
