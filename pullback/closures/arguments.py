@@ -1,12 +1,21 @@
 """A function gets copies of the containers that hold traced leaves. What it changes in them is copied back."""
 
+from __future__ import annotations
+
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..rules.op import refuse
+import numpy as np
+
+from ..rules.callbacks import left_behind
+from ..rules.op import Array, refuse
 from ..values.fields import is_cached, slot_names
 from ..values.point import Point
-from ..values.trees import structure_of
+from ..values.trees import leaves_of, map_leaves, structure_of
+from .traced import Traced, plain
+
+_ONE_WAY = "Pass it once, and change it through that argument alone."
 
 
 def _contents(container: Any) -> dict[Any, Any]:
@@ -24,9 +33,34 @@ def _differ(old: dict[Any, Any], new: dict[Any, Any]) -> bool:
     return old.keys() != new.keys() or any(old[key] is not new[key] for key in old)
 
 
+def _floats(value: Any) -> list[Array]:
+    return [*leaves_of(structure_of(value), value)]
+
+
+def _have_same_numbers(a: Any, b: Any) -> bool:
+    pairs = zip(plain(_floats(a)), plain(_floats(b)))
+    return structure_of(a) == structure_of(b) and all(np.array_equal(x, y, equal_nan=True) for x, y in pairs)
+
+
+def _without_slope(sources: list[Array], leaf: Array) -> Array:
+    return left_behind(
+        plain(leaf), sources, "a value that was stored through another reference to an argument", _ONE_WAY
+    )
+
+
+def _two_ways(container: Any) -> Exception:
+    return refuse(
+        f"The function changes a {type(container).__name__} that holds differentiated values, "
+        "and that it can reach in two ways.",
+        _ONE_WAY,
+    )
+
+
 class Twins:
-    def __init__(self, point: Point | None = None) -> None:
-        self.point = point
+    def __init__(self, point: Point | None = None, outer: Twins | None = None) -> None:
+        self.point, self.outer = point, outer  # the latter are those of the enclosing differentiation
+        self.repeated: dict[tuple[int, Any], Any] = {}  # what was last stored through an original
+        self.kept: list[Any] = []  # what its copies got, so that the ids of those stay theirs
         self.pairs: list[tuple[Any, Any, dict[Any, Any]]] = []
         self.as_given: list[dict[Any, Any]] = []  # the contents of each original
         self.originals: dict[int, Any] = {}
@@ -40,29 +74,68 @@ class Twins:
         self.families[id(twin)] = self.families.setdefault(id(original), [original])
         self.families[id(twin)].append(twin)
 
-    def fellows(self, container: Any) -> list[Any]:
-        """The others that stand for the same container, and that the function may read after it stores in this."""
-        if (family := self.families.get(id(container))) is None:
+    def knows(self, container: Any) -> bool:
+        return id(container) in self.families or self.outer is not None and self.outer.knows(container)
+
+    def _is_shared(self, container: Any) -> bool:
+        """Whether the arguments refer to its original more than once."""
+        original = self.families.get(id(container), [container])[0]
+        is_shared = id(container) in self.families and self.point is not None and self.point.ways_to[id(original)] > 1
+        return is_shared or self.outer is not None and self.outer._is_shared(original)
+
+    def _first_original(self, container: Any) -> Any:
+        original = self.families.get(id(container), [container])[0]
+        return original if self.outer is None else self.outer._first_original(original)
+
+    def _with_copies(self, original: Any) -> list[Any]:
+        known = [original] if self.outer is None else self.outer._with_copies(original)
+        return [*known, *(twin for each in known for twin in self.families.get(id(each), ())[1:])]
+
+    def repeats(self, container: Any, key: Any, value: Any) -> list[tuple[Any, Any]]:
+        """After `value` is stored in `container`, the others that stand for it, each with what to store there."""
+        if container is not (original := self._first_original(container)):
+            others = self._with_copies(original) if self._is_shared(container) else []
+            return [(other, value) for other in others if other is not container]
+        if type(key) is slice:
             return []
-        is_shared = container is family[0] or self.point is not None and self.point.ways_to[id(family[0])] > 1
-        return [other for other in family if other is not container] if is_shared else []
+        return self._through_original(original, range(len(original))[key] if type(original) is list else key, value)
+
+    def _through_original(self, original: Any, key: Any, value: Any) -> list[tuple[Any, Any]]:
+        """The original reads as constants, so a value that comes that way cannot replace a differentiated one."""
+        stores = [] if self.outer is None else self.outer._through_original(original, key, value)
+        sources = [original] if self.outer is None else self.outer._with_copies(original)
+        for (source, twin, before), given in zip(self.pairs, self.as_given):
+            if any(source is each for each in sources):
+                new, held = value, _floats(before.get(key))
+                if held and not all(isinstance(leaf, Traced) for leaf in held):
+                    raise _two_ways(original)
+                if held and _have_same_numbers(value, given[key]):
+                    new = before[key]
+                elif held:
+                    new = map_leaves(functools.partial(_without_slope, held), value)
+                self.originals[id(new)] = self.repeated[id(source), key] = (
+                    value if source is original else next(part for other, part in stores if other is source)
+                )
+                self.kept.append(new)
+                stores.append((twin, new))
+        return stores
 
     def are_changed(self) -> bool:
         return any(_differ(before, _contents(twin)) for _, twin, before in self.pairs)
 
     def require_agreement(self) -> None:
-        """A store is repeated in the fellows, but a method such as `append` is not."""
+        """A store is repeated in the copies, but a method such as `append` is not."""
         for (original, twin, before), given in zip(self.pairs, self.as_given):
             here, there = _contents(twin), _contents(original)
-            changed = [key for key in given if there.get(key) is not given[key] and structure_of(given[key]).leaf_count]
-            if _differ(before, here) and self.fellows(twin):
-                changed += [key for key in before.keys() | here.keys() if before.get(key) is not here.get(key)]
-            if any(here.get(key) is not there.get(key) for key in changed):
-                raise refuse(
-                    f"The function changes a {type(original).__name__} that holds differentiated values, "
-                    "and that it can reach in two ways.",
-                    "Pass it once, and change it through that argument alone.",
-                )
+            changed = [key for key in given if there.get(key) is not given[key] and _floats(given[key])]
+            if _differ(before, here) and self._is_shared(twin):
+                counted = before.keys() | {key for key in here if type(twin) is list or _floats(here[key])}
+                changed += [key for key in counted if before.get(key) is not here.get(key)]
+            for key in changed:
+                if there.get(key) is not here.get(key) and there.get(key) is not self.repeated.get(
+                    (id(original), key), self
+                ):
+                    raise _two_ways(original)
 
     def write_back(self, convert: Callable[[Any], Any] = lambda part: part) -> None:
         """`convert` is for the parts that are new."""

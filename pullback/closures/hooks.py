@@ -76,14 +76,17 @@ def set_item(container: Any, index: Any, value: Any) -> None:
         if (definition := method_definition(container, "__setitem__")) and is_traced(value):
             definition(container, index, value)
             return
+    elif type(container) in (list, dict) and (twins := _twins_of(container)):
+        container[index] = value = [*value] if type(index) is slice else value
+        for other, part in twins.repeats(container, index, value):
+            other[index] = part
+        return
     container[index] = value
-    for fellow in _fellows(container) if type(container) in (list, dict) else ():
-        fellow[index] = value
 
 
-def _fellows(container: Any) -> list[Any]:
-    tape: Any = current_trace.get()
-    return tape.fellows(container) if id(container) in getattr(tape, "families", _NO_TWINS) else []
+def _twins_of(container: Any) -> Any:
+    twins = getattr(current_trace.get(), "twins", None)
+    return twins if twins is not None and twins.knows(container) else None
 
 
 def attribute(owner: Any, name: str) -> Any:
@@ -128,8 +131,9 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         ATTRIBUTES["flat"](owner)[:] = value
     else:
         setattr(owner, name, value)
-        for fellow in _fellows(owner):
-            object.__setattr__(fellow, name, getattr(owner, name))
+        if (twins := _twins_of(owner)) and (has_plain_setattr(owner) or name in getattr(owner, "__dict__", ())):
+            for other, part in twins.repeats(owner, name, getattr(owner, name)):
+                object.__setattr__(other, name, part)
         if type(value) is TracedScalar and type(attributes := getattr(owner, "__dict__", None)) is dict:
             watch(attributes)
 
@@ -149,7 +153,7 @@ class _Target:
 def items(container: Any) -> Any:
     if type(container) is dict:
         watch(container)
-    return container if type(container) in (list, dict) and not _fellows(container) else _Target(container, set_item)
+    return container if type(container) in (list, dict) and not _twins_of(container) else _Target(container, set_item)
 
 
 def attributes(owner: Any) -> _Target:

@@ -90,7 +90,7 @@ class HookedTape(Tape):
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
         self.memo.clear()
-        self.families, self.fellows = {}, None
+        self.families, self.twins = {}, None
         self.written.clear()
 
 
@@ -104,13 +104,13 @@ class Recording:
     """The closures engine's `Linearization`."""
 
     def __init__(self, point: Point) -> None:
-        tape, twins = HookedTape(), Twins(point)
+        tape, twins = HookedTape(), Twins(point, getattr(current_trace.get(), "twins", None))
         traced = [tape.argument(leaf) for leaf in point.leaves]
         self.inputs, self.input_nodes = [x._value for x in traced], [x._node for x in traced]
         token = current_trace.set(tape)
         try:
             args, kwargs = point.arguments_with(traced, twins.add)
-            tape.families, tape.fellows = twins.families, twins.fellows
+            tape.families, tape.twins = twins.families, twins if twins.pairs else twins.outer
             value = unwrapped(hooks.call(point.function)(*args, **kwargs))
             twins.require_agreement()
             self.structure = result_structure(value, point.function)

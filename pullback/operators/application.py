@@ -103,15 +103,18 @@ class Application:
     def _arguments(self, leaves: Sequence[Array]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return with_leaves(self.structure, self.arguments, map(own, leaves))  # type: ignore[no-any-return]
 
+    def _note_writes(self, positions: list[int], twins: Twins) -> None:
+        if self.is_running:
+            self.overwritten, self.changed = positions, twins if twins.are_changed() else None
+        elif twins.are_changed() or not {*positions} <= {*self.overwritten}:
+            raise self._changes_an_argument()
+
     def evaluate(self, *leaves: Array) -> tuple[Any, ...]:
         twins, copies = Twins(), [*map(own, leaves)]
         args, kwargs = with_leaves(self.structure, self.arguments, iter(copies), twins.add)
         value, pullback = self.primitive.checked_pair(args, kwargs)
-        written = [i for i, copy in enumerate(copies) if _was_written(copy, leaves[i])]
-        if self.is_running:
-            self.overwritten, self.changed = written, twins if twins.are_changed() else None
-        elif twins.are_changed() or not {*written} <= {*self.overwritten}:
-            raise self._changes_an_argument()
+        if self.primitive.stands_for is None:  # otherwise a plain call does not run the rule, so it shows no writes
+            self._note_writes([i for i, copy in enumerate(copies) if _was_written(copy, leaves[i])], twins)
         structure = structure_of(value, NUMERIC)
         if structure is CONSTANT and (hasattr(value, "to_numpy") or hasattr(value, "tocsr")):
             raise self.primitive.error(

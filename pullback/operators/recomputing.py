@@ -66,6 +66,8 @@ def _leaves(value: Any) -> list[Array]:
 
 def _tried_on_the_tape(tape: Tape, function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """The result, from a run whose entries are dropped. Relying on what that stores elsewhere is then an error."""
+    for leaf in _leaves((args, kwargs)):
+        tape.operand(leaf, is_kept=False)  # a view is read anew after a store, and that entry must last
     token, tape.has_lost_nodes = current_trial.set(Trial(tape)), True
     try:
         value = _required_result(function, args, kwargs)

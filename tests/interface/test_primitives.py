@@ -362,3 +362,16 @@ def test_a_rule_that_changes_a_container():
     assert pb.gradient(lambda w: advance(state := {"w": w, "calls": 2}) * state["calls"], 1.0) == 6
     with pytest.raises(pb.NotDifferentiableError, match="wrote into its argument"):
         pb.gradient(lambda w: advance(state := {"w": w, "calls": 0}) + state["w"], 1.0)
+
+
+def test_what_an_attached_rule_overwrites_stays_its_own(on_engine):
+    def norm(u):
+        return np.sum(u * u)
+
+    @pb.pullback_of(norm)
+    def rule(u):
+        u *= 2
+        return np.sum(u * u) / 4, lambda g: g * u
+
+    assert_allclose(pb.gradient(on_engine(lambda x: norm(x) + x[0]), x := np.ones(2)), [3, 2])
+    assert x.tolist() == [1, 1]

@@ -145,3 +145,13 @@ def test_it_may_use_a_work_array_and_change_a_list_of_text():
         return np.sum(pb.recompute(named)(pb.recompute(layer)(x), names)) * len(names)
 
     assert_allclose(pb.gradient(f, X), 1 + 2 * X)
+
+
+def test_it_is_given_a_view_of_an_array_that_is_stored_in():
+    def f(x):
+        inner = (u := x * 1)[1:]
+        for _ in range(2):
+            u[1:] += pb.recompute(keeps_in_a_global)(inner)
+        return np.sum(u) + np.sum(inner)
+
+    assert_allclose(pb.gradient(f, X), [1, 18, 18])

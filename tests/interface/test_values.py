@@ -272,11 +272,24 @@ def doubles_one_and_reads_the_other(a, b):
     return b["w"]
 
 
-@pytest.mark.parametrize("wrt, slope", [(0, {"w": 2}), (1, {"w": 0}), ((0, 1), ({"w": 2}, {"w": 0}))])
+@pytest.mark.parametrize("wrt, slope", [(0, {"w": 2}), ((0, 1), ({"w": 2}, {"w": 0}))])
 def test_a_store_in_a_container_that_is_passed_twice_is_seen_by_both_ways(wrt, slope, on_engine):
     shared = {"w": 1.0}
     assert pb.value_with_gradient(on_engine(doubles_one_and_reads_the_other), shared, shared, wrt=wrt) == (2, slope)
     assert shared == {"w": 2}
+
+
+def test_a_store_through_the_original_of_an_argument():
+    model = {"w": 3.0}
+
+    def square_after(p, change):
+        model["w"] = change(model["w"])
+        return p["w"] ** 2
+
+    assert pb.gradient(square_after, model, abs, wrt=0) == {"w": 6}
+    assert pb.hessian(square_after, model, abs, wrt=0) == {"w": {"w": 2}}
+    with pytest.raises(pb.NotDifferentiableError, match="through another reference"):
+        pb.gradient(square_after, model, lambda w: 2 * w, wrt=0)
 
 
 def test_appending_to_a_list_that_is_passed_twice_is_an_error():

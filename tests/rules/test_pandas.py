@@ -198,7 +198,7 @@ def store_after_the_column_was_viewed(a, read):
     table = pd.DataFrame({"x": [1.0, 2.0], "y": [3.0, 4.0]})
     views = {name: table[name].to_numpy() for name in table}
     table.loc[0, "x"] = a
-    return table["x"].sum() + a * views[read][0]
+    return table["x"].sum() * table["y"].sum() / 7 + a * views[read][0]
 
 
 @pytest.mark.parametrize("derivative", [pb.gradient, pb.derivative])

@@ -110,7 +110,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
 
     def linearize(point: Point, is_inside: bool = False) -> StagedLinearization:
         """An operator `is_inside` the function if that calls it. The code after it would not see its copies change."""
-        context.twins.append(twins := Twins(point))
+        context.twins = twins = Twins(point, context.twins)
 
         def copied(original: Any, twin: Any) -> None:
             context.heap.born(twin)
@@ -121,6 +121,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
                     outside.referred_back.add(id(original))
 
         linear = StagedLinearization(trace, point, request.is_careful, copied)
+        context.twins = twins.outer
         twins.require_agreement()
         if is_inside and twins.are_changed():
             raise CannotStage("A function that is differentiated inside another changes a container that it is given.")

@@ -41,6 +41,6 @@ class Context:
     def __init__(self, decisions: Decisions) -> None:
         self.decisions, self.trace, self.heap = decisions, Staging(), Heap()
         self.watch = Watch()
-        self.twins: list[Any] = []  # the copies of its arguments that each differentiated function got
+        self.twins: Any = None  # the `Twins` of the differentiated function that is being staged
         self.tables: dict[int, tuple[list[Any], Any]] = {}  # lists that have become a StagedList
         self.generators: dict[int, Any] = {}  # by the id of one that the function made, its run-time copy

@@ -35,8 +35,9 @@ def assign_elements(series: Any, key: Any, value: Any) -> None:
 
 def _promote(target: Any, position: int = 0) -> None:
     """Make a Series, or one column of a DataFrame, able to take traced values."""
-    if (shared := _viewed_memory(target, position)) is not None:
-        replace_contents(target, target.copy())  # its other columns may lie in the same memory
+    if (memory := _viewed_memory(target, position)) is not None:
+        replace_contents(target, target.copy())  # first, because its other columns may lie in the same memory
+        shared = current_trace.get().follow(memory)  # type: ignore[union-attr]
         if target.ndim == 1:
             replace_contents(target, labelled(shared, target.index, name=target.name))
         else:
@@ -49,9 +50,8 @@ def _promote(target: Any, position: int = 0) -> None:
 
 
 def _viewed_memory(target: Any, position: int) -> Any:
-    """The column's memory as a traced array, if the function holds a view of it that must show the stores."""
-    tape: Any = current_trace.get()
-    if not (views := [*getattr(tape, "table_views", {}).values()]) or not len(target):
+    """The column's memory, if the function holds a view of it that must show the stores."""
+    if not (views := [*getattr(current_trace.get(), "table_views", {}).values()]) or not len(target):
         return None
 
     def numbers() -> Any:
@@ -63,7 +63,7 @@ def _viewed_memory(target: Any, position: int) -> Any:
         target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
         if any(np.shares_memory(view, numbers()) for view in views):
             (memory := numbers().view()).flags.writeable = True
-            return tape.follow(memory)
+            return memory
     return None
 
 
