@@ -60,6 +60,7 @@ def main():
         total += tally
         if failure:
             print(f"# seed {seed}: {failure[:500]}\n{worker.shrink(text, operators, failure)}", flush=True)
+    worker.pool.shutdown()
     print(*(f"{count:8} {ending}" for ending, count in total.most_common()), sep="\n")
     return total["failed"] > 0
 

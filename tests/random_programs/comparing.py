@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import linecache
+import sys
 import warnings
 from collections import Counter
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from pullback.compiler.calling.suspended import Resumption
 from pullback.operators.compiled import has_llvm
 from pullback.operators.versions import Versions
 
+MOST_LINES = 500_000  # that one plain call may run
 COMPILED_ENGINES = ("source", "native") if has_llvm() else ("source",)
 HANDLED = (ValueError, ZeroDivisionError, IndexError)  # the compiler refuses a `try` whose body always raises
 WRT = (0, 1, 2, 3)
@@ -152,6 +154,25 @@ class Comparison:
         f = self.module["f"]
         return outcome(operator, pb.differentiable(f, engine=engine) if engine else f, self.module, call, step)
 
+    def fit_in_memory(self):
+        """Three nested loops over a long array would fill a tape of many gigabytes, so they get shorter arrays."""
+        lines = itertools.count()
+
+        def count_lines(frame, event, argument):
+            if frame.f_globals is self.module:
+                next(lines)
+                return count_lines
+
+        earlier = sys.gettrace()
+        sys.settrace(count_lines)
+        try:
+            self.run(plain, None, 0)
+        finally:
+            sys.settrace(earlier)
+        if next(lines) > MOST_LINES:
+            self.module["LENGTHS"] = [(3 + n // 4, m) for n, m in self.module["LENGTHS"]]
+            self.tally["programs run on shorter arrays, for memory"] += 1
+
     def is_chaotic(self, operator, call):
         """Whether rounding alone changes the results, so that they cannot be compared."""
         here, *nearby = (self.run(operator, "closures", call, step * self.nudge) for step in (0, 1, -1))
@@ -259,6 +280,7 @@ def check(text, operators=(reverse, forward), engines=COMPILED_ENGINES, is_quick
     """Raises a Disagreement, or counts how each call on a compiled engine ended."""
     with loaded(text) as module, as_if_large(module["LENGTHS"][0][1] % 3 == 0):
         comparison = Comparison(text, module)
+        comparison.fit_in_memory()
         if not comparison.check_closures():
             return Counter(["too chaotic to differentiate"])
         for operator in operators:
