@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import name_of
-from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, current_trace, no_rule, operand, top_trace
+from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, current_trace, no_rule, noted_view, operand, top_trace
 from ..rules.scalars import MATH_OPS
 from ..rules.surface import METHODS
 from ..rules.table import DEFINITIONS, INTERCEPTORS, UFUNC_OPS, Definition, definition_of, method_definition
@@ -116,6 +116,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
         return functools.partial(losses.showing, function)
     is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
     allocates = library == "numpy" and not owner and function in _ALLOCATORS
+    makes_table = library == "pandas" and isinstance(function, type)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         if SHADOWS:
@@ -136,6 +137,10 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
             args, kwargs = _exposed(args), {name: _exposed(value) for name, value in kwargs.items()}
             if is_traced((args, kwargs)):
                 return _foreign_call(function, library, args, kwargs)
+        if makes_table:  # with copy=False it lies in the memory of its data
+            data = args[0] if args else kwargs.get("data")
+            for column in data.values() if type(data) is dict else [data]:
+                noted_view(column)
         made = function(*args, **kwargs)
         if not allocates and (given := (*owner, *args)):
             losses.require_unwritten(function, given[0], made)

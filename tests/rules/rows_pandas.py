@@ -100,6 +100,7 @@ ROWS = [
     row(lambda a: numbers(GAPPY.ewm(alpha=a).mean(), GAPPY.ewm(halflife=a, ignore_na=True).mean()), 0.4),
     row(lambda a: a * np.array([X.between(-a, a).sum(), X.gt(a).sum(), (X > a).sum()]), 0.3),
     row(lambda a: numbers((s := a * GAPPY).clip(0.8, a), s.clip(X, Y), s.where(s > 0.4, a), s.mask(X > 0)), 0.3),
+    row(lambda a: numbers((t := XY.assign(g=GAPPY, n=2)).fillna(a), t.clip(a), t.where(t > 0.4, a * t)), 0.3),
     row(lambda a: numbers(XY.clip(upper=a), (a * XY).where(XY > 0, a), XY.mask(XY > 1, a * XY)), 0.3),
     row(lambda v: [(v[0] * X.astype("f4") + v[1]).to_numpy().dtype.itemsize * v], normal(2)),
     row(lambda v: [sparse.diags(v) @ Y, sparse.eye(6, k=1) @ (v * X)], normal(6)),

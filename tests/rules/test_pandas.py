@@ -205,3 +205,56 @@ def store_after_the_column_was_viewed(a, read):
 def test_an_array_that_was_taken_from_a_table_sees_later_stores(derivative):
     assert derivative(store_after_the_column_was_viewed, 2.0, "y", wrt=0) == 4
     assert derivative(store_after_the_column_was_viewed, 2.0, "x", wrt=0) == 5
+
+
+@pytest.mark.parametrize("viewed", ["x", "y", "z", "xy", "yz", "xyz"])
+@pytest.mark.parametrize("stored", ["xy", "yx", "zy", "xz", "zxy"])
+def test_views_of_a_table_see_stores_in_each_of_its_columns(viewed, stored):
+    def f(a):
+        table = pd.DataFrame({"x": [1.0, 2.0], "y": [3.0, 4.0]})
+        table["z"] = [5.0, 6.0]  # in memory of its own
+        views = [table[name].to_numpy() for name in viewed]
+        for i, name in enumerate(stored):
+            table.loc[0, name] = a * 10**i
+        return sum(view.sum() for view in views) + 1000 * table.sum().sum()
+
+    assert pb.value_with_gradient(f, 2.0) == (f(2.0), f(3.0) - f(2.0))
+
+
+@pytest.mark.parametrize("engine", ["closures", "source"])
+def test_a_table_that_shares_a_dict_of_arrays(engine):
+    def f(a):
+        numbers = np.arange(4.0)
+        table = pd.DataFrame({"x": numbers, "y": numbers + 1}, copy=False)
+        table.loc[0, "x"] = a
+        return 10 * table.sum().sum() + numbers.sum()
+
+    with pytest.raises(pb.CompileError, match="copy=False") if engine == "source" else contextlib.nullcontext():
+        assert pb.value_with_gradient(pb.differentiable(f, engine=engine), 2.0) == (f(2.0), 11)
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+@pytest.mark.parametrize("is_series", [False, True])
+def test_a_view_sees_a_method_that_works_in_place(is_traced, is_series):
+    def f(a):
+        numbers = np.array([1.0, np.nan]) * (a if is_traced else 1)
+        table = pd.Series(numbers) if is_series else pd.DataFrame({"x": numbers, "n": [1, 2], "y": [np.nan, 3]})
+        view = (table if is_series else table["x"]).to_numpy()
+        table.fillna(3 * a, inplace=True)
+        return view.sum() + 10 * np.sum(table.sum())
+
+    assert pb.value_with_gradient(f, 2.0) == (f(2.0), f(3.0) - f(2.0))
+    with pytest.raises(pb.CompileError, match="after its array was taken"):
+        pb.gradient(pb.differentiable(f, engine="source"), 2.0)
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_store_in_a_table_reaches_a_plain_array_that_it_shares(copy):
+    def f(a):
+        numbers, matrix = np.arange(2.0), np.arange(4.0).reshape(2, 2)
+        series, frame = pd.Series(numbers, copy=copy), pd.DataFrame(matrix, copy=copy)
+        series[0] = frame.loc[1, 0] = a
+        frame.loc[0, 1] = 3 * a
+        return numbers[0] + 10 * matrix.sum() + series.sum() + frame.sum().sum()
+
+    assert pb.value_with_gradient(f, 2.0) == (f(2.0), f(3.0) - f(2.0))

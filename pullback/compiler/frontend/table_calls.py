@@ -178,7 +178,10 @@ class Tables(TableData):
             reads_clock = any(type(arg) is str and arg in ("now", "today") for arg in (*args, *kwargs.values()))
             if name not in _PURE_FUNCTIONS or reads_clock or not isinstance(owner, ModuleType | None):
                 raise CannotStage(f"{name_of(function)} may have side effects, or depend on more than its arguments.")
-            if kwargs.get("copy") is False and any(isinstance(arg, StagedArray) for arg in (*args, *kwargs.values())):
+            parts = (
+                part for arg in (*args, *kwargs.values()) for part in (arg.values() if type(arg) is dict else [arg])
+            )
+            if kwargs.get("copy") is False and any(isinstance(part, StagedArray) for part in parts):
                 raise CannotStage("A table is made with copy=False, so it may change with its array.")
             return self._apply(function, args, kwargs)
         if library in ("builtins", "itertools") and name in _ITERATING and Table in map(type, args):
@@ -225,8 +228,8 @@ class Tables(TableData):
         if name == "__setitem__" and isinstance(real, _INDEXERS):
             self.require_unviewed(table._recipe[1][0], args[0])
             return self._change(Method(name, real.name), (table._recipe[1][0], *args), kwargs)
-        if name == "__setitem__" and isinstance(real, pd.Series):
-            self.require_unviewed(table, args[0])
+        if kwargs.get("inplace") or (name == "__setitem__" and isinstance(real, pd.Series)):
+            self.require_unviewed(table, None)
         if name == "__setitem__" or kwargs.get("inplace") or (name == "insert" and isinstance(real, pd.DataFrame)):
             return self._change(Method(name), (table, *args), kwargs)
         takes_any = name in _TAKE_ANY_NUMBERS and (isinstance(real, pd.Series) or name == "dot")

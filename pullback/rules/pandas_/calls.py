@@ -14,8 +14,9 @@ from ..callbacks import values_of
 from ..op import Rule, Tracer, carried, operand, reach, refuse, top_trace, unwrapped
 from ..table import DEFINITIONS, INTERCEPTORS, defines, definition_of, discrete, method_definition
 from .column import Column
-from .labelled import LABELLED, for_pandas, is_traced, labelled, operate, promoted, replace_contents, tidied
+from .labelled import LABELLED, for_pandas, has_labels_of, is_traced, labelled, operate, promoted, tidied
 from .statistics import unsupported
+from .stores import overwrite
 
 # NumPy hands these to the method of the same name, so they have pandas' meaning.
 DELEGATED = frozenset(
@@ -27,9 +28,11 @@ DELEGATED = frozenset(
 _ELEMENTWISE = frozenset("fix isneginf isposinf lambertw softplus zeta jvp yvp ivp kvp h1vp h2vp".split())
 _COMPARING = "lt le gt ge eq ne between isin searchsorted cut".split()
 _ARITHMETIC = "add sub mul div truediv floordiv mod pow".split()
+_FILLING = "clip fillna where mask".split()
 # These put their argument's numbers among the object's own.
 _MIXING = {
-    *"clip fillna where mask shift subtract multiply divide".split(),
+    *_FILLING,
+    *"shift subtract multiply divide".split(),
     *_ARITHMETIC,
     *(f"r{n}" for n in _ARITHMETIC),
 }
@@ -55,22 +58,40 @@ def _compared(values: Iterable[Any]) -> list[Any]:
     return [values_of(value) if isinstance(value, Tracer) else value for value in values]
 
 
+def _mixed(name: str, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def like_owner(value: Any) -> Any:
+        if not isinstance(value, Tracer) or value.shape not in (owner.shape, () if name in _FILLING else None):
+            return for_pandas(value)
+        return labelled(np.broadcast_to(operand(value), owner.shape).copy(), *owner.axes)
+
+    args, kwargs = tuple(map(like_owner, args)), {key: like_owner(value) for key, value in kwargs.items()}
+    operands = [value for value in (*args, *kwargs.values()) if not pd.api.types.is_scalar(value)]
+    if (
+        owner.ndim == 1
+        or name not in _FILLING
+        or "axis" in kwargs
+        or not all(has_labels_of(x, owner) for x in operands)
+    ):
+        return getattr(promoted(owner), name)(*args, **kwargs)
+    result = owner.copy(deep=False)
+    for i in range(owner.shape[1]):  # pandas would make one plain array of a table of fillers
+
+        def part(value: Any, i: int = i) -> Any:
+            return value.iloc[:, i] if isinstance(value, pd.DataFrame) else value
+
+        options = {key: part(value) for key, value in kwargs.items()}
+        result.isetitem(i, _mixed(name, part(owner), tuple(map(part, args)), options))
+    return result
+
+
 def pandas_call(function: Rule, owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if function is pd.Series or function is pd.DataFrame:
         return _constructed(function, *args, **kwargs)
     if isinstance(owner, LABELLED) and function.__name__ in _MIXING:
         is_in_place = kwargs.pop("inplace", False)
-
-        def like_owner(value: Any) -> Any:
-            fills = () if function.__name__ in ("clip", "fillna", "where", "mask") else None
-            if not isinstance(value, Tracer) or value.shape not in (owner.shape, fills):
-                return for_pandas(value)
-            return labelled(np.broadcast_to(operand(value), owner.shape).copy(), *owner.axes)
-
-        options = {name: like_owner(value) for name, value in kwargs.items()}
-        result = getattr(promoted(owner), function.__name__)(*map(like_owner, args), **options)
+        result = _mixed(function.__name__, owner, args, kwargs)
         if is_in_place:
-            replace_contents(owner, result)
+            overwrite(owner, result)
         return owner if is_in_place else result
     if kwargs.get("retbins"):
         raise unsupported(f"{function.__name__} with retbins=True")

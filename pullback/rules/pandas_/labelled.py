@@ -64,6 +64,11 @@ def labelled(values: Array, index: Any = None, columns: Any = None, *, name: Any
     return frame
 
 
+def has_labels_of(value: Any, table: Any) -> bool:
+    is_alike = isinstance(value, LABELLED) and value.ndim == table.ndim
+    return is_alike and all(map(pd.Index.equals, value.axes, table.axes))
+
+
 def labelled_like(values: Array, like: Any, *operands: Any) -> Any:
     """With the labels of `like`, and `pd.NA` for missing in each column where one of the `operands` has that."""
     tables = [value for value in operands if isinstance(value, LABELLED)]
@@ -172,7 +177,7 @@ def operate(function: Rule, *operands: Any) -> Any:
     if function in (operator.matmul, np.matmul):
         return operands[0] @ array_of(operands[1]) if isinstance(operands[0], Wrapper) else dot(*operands)
     like, *others = (value for value in operands if isinstance(value, LABELLED))
-    if not all(type(other) is type(like) and all(map(pd.Index.equals, like.axes, other.axes)) for other in others):
+    if not all(has_labels_of(other, like) for other in others):
         raise refuse(
             "These operands have different labels, so pairing them by position would change the result.",
             "Align them first, with .align() or .reindex().",

@@ -10,7 +10,7 @@ from ..op import PLAIN, Array, Rule, Tracer, carried, dtype_of, shape_of, top_tr
 from ..reductions import as_dtype
 from ..table import defines
 from .calls import pandas_call
-from .labelled import LABELLED, array_of, labelled_like
+from .labelled import LABELLED, array_of, has_labels_of, labelled_like
 
 
 def _is_traced(*values: Any) -> bool:
@@ -22,7 +22,7 @@ def _paired(owner: Any, *operands: Any) -> list[Array] | None:
 
     def is_paired(value: Any) -> bool:
         if isinstance(value, LABELLED):
-            return value.ndim == owner.ndim and all(map(pd.Index.equals, value.axes, owner.axes))
+            return has_labels_of(value, owner)
         return (type(value) in PLAIN or isinstance(value, Tracer)) and shape_of(value) in ((), owner.shape)
 
     dtypes = {getattr(dtype, "numpy_dtype", dtype) for dtype in np.ravel([owner.dtypes])}

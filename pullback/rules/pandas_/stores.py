@@ -33,15 +33,27 @@ def assign_elements(series: Any, key: Any, value: Any) -> None:
     series[key] = for_pandas(value)
 
 
+def overwrite(target: Any, source: Any) -> None:
+    """The effect of `inplace=True`: the numbers of `source` go where views of the target see them."""
+    for i in range(target.shape[1] if target.ndim == 2 else 1):
+        dtype, new = _column(target, i).dtype, _column(source, i)
+        if dtype.kind == new.dtype.kind and (isinstance(dtype, ColumnDtype) or _viewed_memory(target, i) is not None):
+            _promote(target, i)
+            target.iloc[slice(None) if target.ndim == 1 else (slice(None), i)] = new.array
+        elif target.ndim == 1:
+            replace_contents(target, new)
+        else:
+            target.isetitem(i, new)
+
+
+def _column(target: Any, position: int) -> Any:
+    return target if target.ndim == 1 else target.iloc[:, position]
+
+
 def _promote(target: Any, position: int = 0) -> None:
     """Make a Series, or one column of a DataFrame, able to take traced values."""
     if (memory := _viewed_memory(target, position)) is not None:
-        replace_contents(target, target.copy())  # first, because its other columns may lie in the same memory
-        shared = current_trace.get().follow(memory)  # type: ignore[union-attr]
-        if target.ndim == 1:
-            replace_contents(target, labelled(shared, target.index, name=target.name))
-        else:
-            target.isetitem(position, labelled(shared, target.index))
+        _follow_columns_in(target, memory)
     elif target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
         replace_contents(target, promoted(target))
     elif target.ndim == 2 and not isinstance(target.dtypes.iloc[position], ColumnDtype):
@@ -49,22 +61,40 @@ def _promote(target: Any, position: int = 0) -> None:
         target.isetitem(position, promoted(column.astype(float) if column.dtype.kind == "b" else column))
 
 
+def _floats(target: Any, position: int) -> Any:
+    column = _column(target, position)
+    return np.asarray(column) if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f" else np.zeros(0)
+
+
 def _viewed_memory(target: Any, position: int) -> Any:
     """The column's memory, if the function holds a view of it that must show the stores."""
-    if not (views := [*getattr(current_trace.get(), "table_views", {}).values()]) or not len(target):
+    views = [*getattr(current_trace.get(), "table_views", {}).values()]
+
+    def is_viewed() -> bool:
+        numbers = _floats(target, position)
+        return numbers.size > 0 and any(np.shares_memory(view, numbers) for view in views)
+
+    if not views or not is_viewed():
         return None
+    first = 0 if target.ndim == 1 else (0, position)
+    target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
+    if not is_viewed():
+        return None
+    (memory := _floats(target, position).view()).flags.writeable = True
+    return memory
 
-    def numbers() -> Any:
-        column = target if target.ndim == 1 else target.iloc[:, position]
-        return np.asarray(column) if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f" else np.zeros(0)
 
-    if any(np.shares_memory(view, numbers()) for view in views):
-        first = 0 if target.ndim == 1 else (0, position)
-        target.iloc[first] = target.iloc[first]  # parts it from other tables, as a plain store would
-        if any(np.shares_memory(view, numbers()) for view in views):
-            (memory := numbers().view()).flags.writeable = True
-            return memory
-    return None
+def _follow_columns_in(target: Any, memory: Any) -> None:
+    """A followed array's memory holds no numbers, so every column that lies in it is followed too, or copied."""
+    follow = current_trace.get().follow  # type: ignore[union-attr]
+    if target.ndim == 1:
+        return replace_contents(target, labelled(follow(memory), target.index, name=target.name))
+    neighbours = [i for i in range(target.shape[1]) if _floats(target, i).view().base is memory.base]
+    viewed = {i: column for i in neighbours if (column := _viewed_memory(target, i)) is not None}
+    for i in neighbours:
+        target.isetitem(i, target.iloc[:, i].copy())
+    for i, column in viewed.items():
+        target.isetitem(i, labelled(follow(column), target.index))
 
 
 def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
