@@ -1,5 +1,6 @@
 """Numbers that the function left in lists, dicts and attributes become real floats when its tape closes."""
 
+import warnings
 from typing import Any
 
 from ..rules.op import current_trace
@@ -7,6 +8,9 @@ from .tape import Tape
 from .traced import KeptFloat, TracedScalar, plain
 
 _DEPTH = 3  # of the records in a history, such as {"step": 1, "at": (x, y)}
+
+# A kept array stays traced. NumPy's shuffle has no hook for it, and after this warning would write rows over others.
+warnings.filterwarnings("error", "you are shuffling a 'TracedArray' object", UserWarning)
 
 
 def watch(container: list[Any] | dict[Any, Any]) -> None:

@@ -347,3 +347,16 @@ def test_a_kept_array_can_be_saved(tmp_path):
     pb.gradient(lambda x: kept.append(2 * x) or np.sum(x), np.ones(2))
     np.save(tmp_path / "kept.npy", kept[0])
     assert np.load(tmp_path / "kept.npy").tolist() == [2, 2]
+
+
+def test_shuffling_a_kept_array_loses_no_row(run_python):
+    script = """
+import numpy as np, pullback as pb
+kept = []
+pb.gradient(lambda x: kept.append(2 * x) or np.sum(x), np.arange(40.0).reshape(20, 2))
+try:
+    np.random.default_rng(0).shuffle(kept[0])
+except UserWarning:
+    print(len(np.unique(np.array(kept[0]))))
+"""
+    assert run_python("-c", script).split() == ["40"]  # apart, because pytest sets warning filters of its own
