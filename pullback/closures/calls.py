@@ -25,7 +25,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import name_of
-from ..rules.op import PLAIN, Rule, Tracer, Wrapper, carried, current_trace, no_rule, noted_view, operand, top_trace
+from ..rules.op import (
+    PLAIN,
+    SEQUENCES,
+    Rule,
+    Tracer,
+    Wrapper,
+    carried,
+    current_trace,
+    no_rule,
+    noted_view,
+    operand,
+    top_trace,
+)
 from ..rules.scalars import MATH_OPS
 from ..rules.surface import METHODS
 from ..rules.table import DEFINITIONS, INTERCEPTORS, UFUNC_OPS, Definition, definition_of, method_definition
@@ -124,7 +136,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
         traced = is_traced(args) or (kwargs and is_traced(kwargs))
         if traced and is_ufunc:
             return function(
-                *(operand(arg) if type(arg) in (list, tuple, deque) and is_traced(arg) else arg for arg in args),
+                *(operand(arg) if type(arg) in SEQUENCES and is_traced(arg) else arg for arg in args),
                 **kwargs,
             )
         for intercept in INTERCEPTORS if traced else ():

@@ -14,6 +14,7 @@ from ..rules.op import (
     CARRIED_READS,
     CARRIERS,
     PLAIN,
+    SEQUENCES,
     Rule,
     Tracer,
     Wrapper,
@@ -222,12 +223,12 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         if (
             name == "mul"
             and (isinstance(a, np.integer) or isinstance(b, np.integer))
-            and {list, tuple} & {type(a), type(b)}
+            and SEQUENCES & {type(a), type(b)}
         ):
             return function(a, b)  # repeats the list
-        if isinstance(a, np.ndarray | np.generic) and type(b) in (list, tuple) and is_traced(b := load_all(b)):
+        if isinstance(a, np.ndarray | np.generic) and type(b) in SEQUENCES and is_traced(b := load_all(b)):
             return function(a, operand(b))
-        if isinstance(b, np.ndarray | np.generic) and type(a) in (list, tuple) and not in_place:
+        if isinstance(b, np.ndarray | np.generic) and type(a) in SEQUENCES and not in_place:
             return function(operand(a) if is_traced(a := load_all(a)) else a, b)
         if isinstance(b, Tracer | Wrapper) and (handler := foreign_handler((a,))):
             return handler(function if type(a) in CARRIERS else getattr(operator, f"__{name}__"), a, b)

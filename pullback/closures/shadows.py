@@ -5,13 +5,12 @@ swaps the one for the other at each load; code that we cannot see finds the mark
 """
 
 import contextlib
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ..errors import NotDifferentiableError
-from ..rules.op import refuse
+from ..rules.op import SEQUENCES, refuse
 from .traced import TracedArray
 from .windows import MARKER, Plain, marked, owner_of
 
@@ -61,7 +60,7 @@ def load_all(value: Any) -> Any:
     if type(value) is dict:
         parts = load_all(held := [*value.values()])
         return value if parts is held else dict(zip(value, parts))
-    if type(value) in (list, tuple, deque):
+    if type(value) in SEQUENCES:
         parts = [*map(load_all, value)]
         return value if all(new is old for new, old in zip(parts, value)) else type(value)(parts)
     return load(value)

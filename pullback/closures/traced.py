@@ -80,7 +80,8 @@ class Traced(Numeric):
     def _without_rule(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._trace.is_open or current_trace.get() is not None:
             return super()._without_rule(function, args, kwargs)
-        return function(*plain(args), **plain(kwargs))  # a kept value, such as one that is saved
+        undispatched = getattr(function, "__wrapped__", function)  # it may be in a container that `plain` leaves
+        return undispatched(*plain(args), **plain(kwargs))  # a kept value, such as one that is saved
 
     def __int__(self) -> int:
         return int(plain(self))

@@ -30,6 +30,7 @@ Role: TypeAlias = Literal[
 PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 NUMBERS = PYTHON_NUMBERS | {np.dtype(code).type for code in "?bBhHiIlLqQefdgFDG"}
 PLAIN = NUMBERS | {np.ndarray}
+SEQUENCES = frozenset[type]({list, tuple, deque})  # NumPy makes an array of their items
 MAX_NESTING = 100
 
 _levels = itertools.count(1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +44,7 @@ ATTRIBUTES: dict[str, Rule] = {}  # further attributes, such as `flat`, each `bo
 
 def _repeats(count: Array, other: Any) -> bool:
     """Whether this is `[0] * n`, which Python does itself."""
-    return isinstance(other, list | tuple) and isinstance(count, int | np.integer)
+    return isinstance(other, Sequence) and isinstance(count, int | np.integer)
 
 
 def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
@@ -58,8 +58,8 @@ def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
             return NotImplemented
         if overrides(type(other), "__array_ufunc__") and not isinstance(other, Wrapper):
             return NotImplemented if self.__class__ in PYTHON_NUMBERS else UFUNC_OF_OPERATOR[function](*operands)
-        is_numeric = isinstance(other, list | tuple | range | int | float) or hasattr(other, "__array__")
-        return body(*operands) if is_numeric and not isinstance(other, Wrapper) else NotImplemented
+        is_numeric = isinstance(other, Sequence | int | float) or hasattr(other, "__array__")
+        return body(*operands) if is_numeric and not isinstance(other, Wrapper | str | bytes) else NotImplemented
 
     return method
 

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -133,6 +134,7 @@ def on_values(function: Rule) -> Rule:
     """`function`, given the values of traced arguments. Its result is a constant."""
 
     def body(*args: Any, **kwargs: Any) -> Any:
+        args = tuple([*arg] if type(arg) is deque else arg for arg in args) if deque in map(type, args) else args
         trace = top_trace(*args, *kwargs.values())
         return function(*args, **kwargs) if trace is None else trace.apply_discrete(function, args, kwargs)
 

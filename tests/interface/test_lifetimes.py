@@ -1,5 +1,6 @@
 """Values that outlive a differentiation, differentiations side by side, and what a tape may cost."""
 
+import collections
 import concurrent.futures
 import copy
 import gc
@@ -347,6 +348,12 @@ def test_a_kept_array_can_be_saved(tmp_path):
     pb.gradient(lambda x: kept.append(2 * x) or np.sum(x), np.ones(2))
     np.save(tmp_path / "kept.npy", kept[0])
     assert np.load(tmp_path / "kept.npy").tolist() == [2, 2]
+
+
+def test_kept_arrays_in_a_deque_reach_a_function_without_a_rule():
+    kept = collections.deque()
+    pb.gradient(lambda x: kept.extend([2 * x, -x]) or np.sum(x), np.array([1.0, 2.0]))
+    assert np.lexsort(kept).tolist() == [1, 0]
 
 
 def test_shuffling_a_kept_array_loses_no_row(run_python):

@@ -18,7 +18,7 @@ import numpy as np
 
 from ...closures.calls import CONTEXT_MANAGER, TAKE_A_FUNCTION, CacheWrapper
 from ...errors import NotDifferentiableError, name_of
-from ...rules.op import Op, Tracer, operand
+from ...rules.op import SEQUENCES, Op, Tracer, operand
 from ...rules.surface import METHODS
 from ...rules.table import DEFINITIONS, Definition, definition_of, method_definition
 from ...values.reachable import reached
@@ -213,7 +213,7 @@ class Library:
         ):
             return result
         if isinstance(getattr(function, "__self__", function), np.ufunc):
-            sequences = (list,) if function.__name__ == "at" else (list, tuple)  # for `at`, a tuple is an index
+            sequences = SEQUENCES - {tuple} if function.__name__ == "at" else SEQUENCES  # for `at`, a tuple is an index
             return self.objects.adopted(function(*(operand(x) if type(x) in sequences else x for x in args), **kwargs))
         if definition is not None:
             try:
