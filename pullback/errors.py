@@ -3,6 +3,7 @@
 import linecache
 import os
 import sys
+import traceback
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -45,9 +46,19 @@ class Site(NamedTuple):
         return cls(code.co_filename, next(lines, code.co_firstlineno))
 
 
+def _is_in_a_library(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
+
+
+def site_of(error: BaseException) -> Site | None:
+    """The user's line at which `error` was raised."""
+    places = reversed([*traceback.walk_tb(error.__traceback__)])
+    return next((Site(frame.f_code.co_filename, line) for frame, line in places if not _is_in_a_library(frame)), None)
+
+
 def user_frame(frame: FrameType) -> FrameType:
     """The nearest frame, from `frame` outward, that does not belong to this or a numerical library."""
-    while frame.f_back is not None and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+    while frame.f_back is not None and _is_in_a_library(frame):
         frame = frame.f_back
     return frame
 

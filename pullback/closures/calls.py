@@ -9,7 +9,6 @@ import struct
 import sys
 import threading
 import traceback
-from collections import deque
 from collections.abc import Iterable
 from types import (
     BuiltinFunctionType,
@@ -77,7 +76,7 @@ def is_traced(value: Any) -> bool:
         return False
     if isinstance(value, Tracer | Wrapper):
         return True
-    if isinstance(value, list | tuple | deque):
+    if isinstance(value, SEQUENCES):
         return not PLAIN.issuperset(map(type, value)) and any(map(is_traced, value))
     if type(value) is slice:
         return is_traced((value.start, value.stop, value.step))
@@ -136,7 +135,7 @@ def _library_call(function: Any, definition: Definition | None, owner: tuple[Any
         traced = is_traced(args) or (kwargs and is_traced(kwargs))
         if traced and is_ufunc:
             return function(
-                *(operand(arg) if type(arg) in SEQUENCES and is_traced(arg) else arg for arg in args),
+                *(operand(arg) if isinstance(arg, SEQUENCES) and is_traced(arg) else arg for arg in args),
                 **kwargs,
             )
         for intercept in INTERCEPTORS if traced else ():

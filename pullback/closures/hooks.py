@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..rules.arithmetic import OPERATORS
+from ..rules.deferring import converts_operand, repeats
 from ..rules.op import (
     CARRIED_READS,
     CARRIERS,
     PLAIN,
-    SEQUENCES,
     Rule,
     Tracer,
     Wrapper,
@@ -220,16 +220,10 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
             operand(a)  # refuses a masked array or a matrix, before its own method takes the tracer apart
         if type(a) is str:
             return losses.formatted(a, b) if name == "mod" else function(a, plain(b))
-        if (
-            name == "mul"
-            and (isinstance(a, np.integer) or isinstance(b, np.integer))
-            and SEQUENCES & {type(a), type(b)}
-        ):
-            return function(a, b)  # repeats the list
-        if isinstance(a, np.ndarray | np.generic) and type(b) in SEQUENCES and is_traced(b := load_all(b)):
-            return function(a, operand(b))
-        if isinstance(b, np.ndarray | np.generic) and type(a) in SEQUENCES and not in_place:
-            return function(operand(a) if is_traced(a := load_all(a)) else a, b)
+        if name == "mul" and (repeats(a, b) or repeats(b, a)):
+            return function(a, b)
+        if converts_operand(a, b):
+            return function(a, operand(b) if is_traced(b := load_all(b)) else b)
         if isinstance(b, Tracer | Wrapper) and (handler := foreign_handler((a,))):
             return handler(function if type(a) in CARRIERS else getattr(operator, f"__{name}__"), a, b)
         if name == "matmul" and CARRIERS.keys() & {type(a), type(b)} and is_traced((a, b)):
@@ -244,6 +238,8 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         if (methods or type(a) in (int, float) or isinstance(a, Tracer)) and (method := _own_method(b, f"__r{name}__")):
             if (outcome := method(b, a)) is not NotImplemented:
                 return outcome
+        if converts_operand(b, a) and not in_place and is_traced(a := load_all(a)):
+            return function(operand(a), b)
         return function(a, b)
 
     return hook

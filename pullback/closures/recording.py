@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import NotDifferentiableError, message
+from ..errors import NotDifferentiableError, message, site_of
 from ..rules.arrays import array
 from ..rules.indexing import zeros_for
 from ..rules.op import Array, Op, Rule, Tracer, current_trace, dtype_of, refuse, unwrapped
@@ -24,6 +24,7 @@ from .varying import varying_entries
 from .windows import differ, marked, owner_of
 
 _NOT_AN_INTEGER = "'TracedScalar' object cannot be interpreted as an integer"
+_NOT_AN_ARRAY = "object __array__ method not producing an array"
 
 
 class HookedTape(Tape):
@@ -123,6 +124,10 @@ class Recording:
                 raise tape.refusal from error  # NumPy turns a refusal in __float__ into an error of its own
             if _NOT_AN_INTEGER in str(error) and structure_of(point.selected).leaf_count < len(point.leaves):
                 error.add_note("An integer argument is being differentiated as a real number. Choose others with wrt=.")
+            if _NOT_AN_ARRAY in str(error):
+                cause = "An object's __array__ method gives differentiated values, which NumPy cannot take."
+                remedy = "Pass NumPy the array that the object holds."
+                raise NotDifferentiableError(message(cause, remedy, site_of(error))) from error
             raise
         finally:
             current_trace.reset(token)

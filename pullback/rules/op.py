@@ -30,7 +30,7 @@ Role: TypeAlias = Literal[
 PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 NUMBERS = PYTHON_NUMBERS | {np.dtype(code).type for code in "?bBhHiIlLqQefdgFDG"}
 PLAIN = NUMBERS | {np.ndarray}
-SEQUENCES = frozenset[type]({list, tuple, deque})  # NumPy makes an array of their items
+SEQUENCES = (list, tuple, deque)  # NumPy makes an array of their items
 MAX_NESTING = 100
 
 _levels = itertools.count(1)
@@ -160,7 +160,7 @@ def unwrapped(value: Any, depth: int = 0) -> Any:
 
 
 def top_trace(*values: Any) -> Trace | None:
-    """The innermost trace among `values`, looking inside lists, tuples and slices."""
+    """The innermost trace among `values`, looking inside sequences and slices."""
     top = None
     for value in values:
         kind = type(value)
@@ -171,7 +171,7 @@ def top_trace(*values: Any) -> Trace | None:
         elif kind is slice:
             found = top_trace(value.start, value.stop, value.step)
         else:
-            found = top_trace(*value) if isinstance(value, list | tuple) else None
+            found = top_trace(*value) if isinstance(value, SEQUENCES) else None
         if found is not None and (top is None or found.level > top.level):
             top = found
     return top
@@ -264,7 +264,7 @@ def operand(value: Any) -> Array:
         )
     if isinstance(value := unwrapped(value), Tracer):
         return value
-    if isinstance(value, list | tuple | deque) and top_trace(*value) is not None:
+    if isinstance(value, SEQUENCES) and top_trace(*value) is not None:
         return np.stack([*map(operand, value)])
     array = np.asarray(value)
     if array.dtype == object:

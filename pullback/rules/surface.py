@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,9 @@ import numpy as np
 from ..errors import name_of
 from . import arrays, scalars, shaping
 from .arithmetic import OPERATORS, UFUNC_OF_OPERATOR, magnitude
-from .deferring import claims_operators, overrides
+from .deferring import claims_operators, is_array_like, leaves_to_operand, overrides, repeats
 from .indexing import getitem
-from .op import PLAIN, PYTHON_NUMBERS, Array, Rule, Tracer, Wrapper, no_rule, operand, top_trace
+from .op import PLAIN, PYTHON_NUMBERS, SEQUENCES, Array, Rule, Tracer, Wrapper, no_rule, operand, top_trace
 from .products import matrix_product
 from .table import DEFINITIONS, UFUNC_OPS, definition_of, load_families
 from .ufuncs import call_ufunc, deliver, foreign_handler, store
@@ -35,16 +35,12 @@ METHODS: dict[str, Rule] = {
     "put": lambda a, indices, values, mode="raise": np.put(a, indices, values, mode),
 }
 _AS_FUNCTIONS = (
-    "all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min "
+    "all any argmax argmin argpartition argsort choose cumprod cumsum diagonal max mean min "
     "nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
 METHODS.update({name: getattr(np, name) for name in _AS_FUNCTIONS.split()})
+METHODS["dot"] = lambda a, b, out=None: np.dot(a, operand(b) if isinstance(b, SEQUENCES) else b, out)
 ATTRIBUTES: dict[str, Rule] = {}  # further attributes, such as `flat`, each `body(array)`
-
-
-def _repeats(count: Array, other: Any) -> bool:
-    """Whether this is `[0] * n`, which Python does itself."""
-    return isinstance(other, Sequence) and isinstance(count, int | np.integer)
 
 
 def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
@@ -54,12 +50,16 @@ def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
             return body(*operands)
         if handler := foreign_handler(operands):
             return handler(function, *operands)
-        if claims_operators(other) or function is operator.__mul__ and _repeats(self, other):
+        if (
+            claims_operators(other)
+            or leaves_to_operand(self, other)
+            or function is operator.__mul__
+            and repeats(self, other)
+        ):
             return NotImplemented
         if overrides(type(other), "__array_ufunc__") and not isinstance(other, Wrapper):
             return NotImplemented if self.__class__ in PYTHON_NUMBERS else UFUNC_OF_OPERATOR[function](*operands)
-        is_numeric = isinstance(other, Sequence | int | float) or hasattr(other, "__array__")
-        return body(*operands) if is_numeric and not isinstance(other, Wrapper | str | bytes) else NotImplemented
+        return body(*operands) if isinstance(other, int | float) or is_array_like(other) else NotImplemented
 
     return method
 

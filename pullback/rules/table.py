@@ -4,7 +4,6 @@ import importlib
 import inspect
 import pkgutil
 import sys
-from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,7 +12,7 @@ import numpy as np
 
 from ..errors import name_of
 from ..locks import fork_safe_lock
-from .op import Op, Rule, refuse, top_trace
+from .op import SEQUENCES, Op, Rule, refuse, top_trace
 
 F = TypeVar("F", bound=Rule)
 
@@ -130,13 +129,20 @@ def discrete(*functions: Any) -> None:
         DEFINITIONS[function] = Definition(function, on_values(function), discrete=True)
 
 
+def _as_lists(value: Any) -> Any:
+    """With a list for each deque or named tuple of tracers, since the engines look inside built-in containers only."""
+    if not isinstance(value, SEQUENCES) or top_trace(*value) is None:
+        return value
+    return (tuple if type(value) is tuple else list)(map(_as_lists, value))
+
+
 def on_values(function: Rule) -> Rule:
     """`function`, given the values of traced arguments. Its result is a constant."""
 
     def body(*args: Any, **kwargs: Any) -> Any:
-        args = tuple([*arg] if type(arg) is deque else arg for arg in args) if deque in map(type, args) else args
-        trace = top_trace(*args, *kwargs.values())
-        return function(*args, **kwargs) if trace is None else trace.apply_discrete(function, args, kwargs)
+        if (trace := top_trace(*args, *kwargs.values())) is None:
+            return function(*args, **kwargs)
+        return trace.apply_discrete(function, _as_lists(args), {name: _as_lists(x) for name, x in kwargs.items()})
 
     return body
 

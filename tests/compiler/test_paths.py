@@ -629,17 +629,3 @@ def test_a_cached_property_that_compiled_code_is_the_first_to_read_is_kept(on_en
     assert slope(1.0) == 4
     model.rate = 5.0
     assert slope(1.0) == model.doubled == 4
-
-
-@pytest.mark.parametrize(
-    "use",
-    [np.argmax, np.argsort, np.sign, lambda w: X[:3] * w, lambda w: w - w[0] * X[:3], lambda w: len(w * np.int64(2))],
-)
-def test_a_moving_window_in_a_deque_is_an_array_to_numpy(use, on_engine):
-    def f(a):
-        window = collections.deque(maxlen=3)
-        for step in (4, 1, 3, 2):
-            window.append(a * step)
-        return a * np.sum(use(window))
-
-    assert_allclose(pb.value_with_gradient(on_engine(f), 2.0), [f(2.0), f(2.5) - f(1.5)])

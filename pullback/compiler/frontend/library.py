@@ -213,8 +213,9 @@ class Library:
         ):
             return result
         if isinstance(getattr(function, "__self__", function), np.ufunc):
-            sequences = SEQUENCES - {tuple} if function.__name__ == "at" else SEQUENCES  # for `at`, a tuple is an index
-            return self.objects.adopted(function(*(operand(x) if type(x) in sequences else x for x in args), **kwargs))
+            sequences = (list,) if function.__name__ == "at" else SEQUENCES  # for `at`, a tuple is an index
+            operands = (operand(x) if isinstance(x, sequences) else x for x in args)
+            return self.objects.adopted(function(*operands, **kwargs))
         if definition is not None:
             try:
                 return self.objects.adopted(definition(*owner, *args, **kwargs))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...rules.deferring import converts_operand
 from ...rules.op import Wrapper, operand
 from ...rules.table import method_definition
 from ...syntax.loader import source_of
@@ -287,7 +288,7 @@ class Objects:
 def _special_methods(name: str, a: Any, b: Any, in_place: bool) -> list[tuple[Any, Any, str]]:
     """Whose method Python tries for an operator, on what, in order. A subclass may come before its base."""
     reflected = f"__{_MIRRORED[name]}__" if name in _MIRRORED else f"__r{name}__"
-    tries = [(a, b, f"__{name}__"), (b, a, reflected)]
+    tries = [(a, b, f"__{name}__"), (b, a, reflected)][: 1 if is_users(b) and converts_operand(a, b) else 2]
     if type(a) is not type(b) and issubclass(type(b), type(a)):
         if name in _MIRRORED or getattr(type(b), reflected, None) is not getattr(type(a), reflected, None):
             tries.reverse()
