@@ -119,6 +119,9 @@ class Recording:
             for output, node in results:
                 if node is None and tape.shadows:
                     shadows.check_unmarked(plain(output))
+        except MemoryError:
+            tape.entries.clear()  # closing the tape needs memory, to give the user's arrays their values
+            raise
         except Exception as error:
             if tape.refusal is not None and not isinstance(error, NotDifferentiableError):
                 raise tape.refusal from error  # NumPy turns a refusal in __float__ into an error of its own

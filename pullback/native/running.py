@@ -24,7 +24,7 @@ from .llvm import machine
 from .llvm.code import BIT, F64, I64, PYTHON_RAISED, WIDE, Code, Module, Value
 from .llvm.interpreter import DATA, DENSE, FLAGS
 from .lowering import Lowering
-from .memory import NO_MEMORY, Workspace, aligned_empty, dense
+from .memory import KEPT_BYTES, NO_MEMORY, Workspace, aligned_empty, dense
 from .pacing import Paced
 
 FOREIGN_SHARE = 0.2  # of the operations; with more calls into Python than that, generated NumPy is faster
@@ -176,7 +176,8 @@ def compile_natively(program: Program, calls: list[tuple[Site | None, str]]) -> 
 
     def handle(number: int, state: State, *inputs: Any) -> Any:
         state.objects = []
-        pool.append(state)
+        if all(state.words[slot // 8 + 1] <= KEPT_BYTES for slot in slots):  # only a finished run frees larger ones
+            pool.append(state)
         reason, site = faults[number - 1]
         if reason == NOT_DENSE:
             return again(*(np.require(x, None, ("C", "A")) if wanted else x for x, wanted in zip(inputs, are_arrays)))

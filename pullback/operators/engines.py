@@ -54,7 +54,7 @@ class Derived:
                 if (result := entry(self._target, args, kwargs, self.options)) is not MISS:
                     return result
         except Failed as error:
-            failure = error
+            failure = error.with_traceback(None)  # or this frame and the error would keep each other alive
         else:
             return self._versions.after_miss((self._target, args, kwargs, self.options))
         return self._versions.after_failure((self._target, args, kwargs, self.options), entry, failure)

@@ -135,7 +135,7 @@ class Versions:
         try:
             result = version.entry(*roots)
         except Failed as failure:
-            failed = failure
+            failed = failure.with_traceback(None)
         else:
             if result is MISS:
                 return self._refused(roots, CompileError("What the function reads changes each time that it is read."))

@@ -90,3 +90,32 @@ def test_1000(growth, engine, case):
 
 def test_a_small_function_that_stays_compiled_takes_little(growth, engine):
     assert growth("living_functions", engine, 100)[0] < 200_000
+
+
+OUT_OF_MEMORY = """
+import gc, resource, sys
+import numpy as np, pullback as pb
+
+@pb.differentiable(wrt=0, engine=sys.argv[1])
+def f(x, turns):
+    for _ in range(turns):
+        x = np.sin(x) * 1.01
+    return x.sum()
+
+slope, x = pb.gradient(f), np.linspace(0, 1, 1_000_000)
+for turns in (4, 5, 6):
+    slope(x, turns)
+gc.disable()
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 600_000_000,) * 2)
+try:
+    slope(x, 1000)
+except MemoryError:
+    print("failed")
+print(len([np.empty_like(x) for _ in range(50)]))  # in pieces, since the freed memory need not be in one
+"""
+
+
+def test_a_call_that_runs_out_of_memory_gives_it_all_back(engine, tmp_path, run_python):
+    (tmp_path / "program.py").write_text(OUT_OF_MEMORY)
+    assert run_python("program.py", engine).split() == ["failed", "50"]

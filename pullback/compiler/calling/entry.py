@@ -90,7 +90,7 @@ def make_entry(call: StagedCall, run: Runner, miss: object, failed: type[Excepti
         "    except TimeoutError: raise",  # an alarm's handler, not a fault: running again would defeat it
         "    except Exception as error:",
         *["        log.roll_back()"] * call.has_effects,
-        "        raise Failed from error",
+        "        raise Failed from error.with_traceback(None)",  # its frames hold the arrays of the failed run
         *["    log.commit()"] * call.has_effects,
         f"    return {result}",
     ]
