@@ -56,6 +56,19 @@ def stores_in(statements: list[ast.stmt]) -> Iterator[tuple[ast.expr, ast.expr]]
             yield node.func.value, ast.Dict([], [])
 
 
+def _replacements_in(statements: list[ast.stmt]) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """The stores, where `a[:] = b` and `np.copyto(a, b)` count as `a = b`."""
+    for target, value in stores_in(statements):
+        while isinstance(target, ast.Subscript) and set(ast.unparse(target.slice)) <= set("(:, .)"):
+            target = target.value
+        yield target, value
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.Call) and _called(node) == "copyto" and len(node.args) > 1:
+            yield node.args[0], node.args[1]
+        elif isinstance(node, ast.Call):
+            yield from ((keyword.value, node) for keyword in node.keywords if keyword.arg == "out")
+
+
 def _leaves(statements: list[ast.stmt]) -> bool:
     return bool(statements) and isinstance(statements[-1], ast.Return)
 
@@ -103,9 +116,8 @@ class _Finder:
     def _kept(self, hit: bool, skipped: list[ast.stmt], compared: list[ast.expr], entries: Entries) -> Iterator[Memo]:
         keys, tables = {*map(ast.unparse, compared)}, {ast.unparse(table) for table, _ in entries}
         key_inputs = tuple(x for key in (*compared, *(key for _, key in entries)) for x in inputs_of(key))
-        stores = (
-            [(ast.unparse(target), target, value) for target, value in stores_in(skipped)] if keys or tables else []
-        )
+        replaced = _replacements_in(skipped) if keys or tables else ()
+        stores = [(ast.unparse(target), target, value) for target, value in replaced]
         stores = [store for store in stores if store[0].partition("[")[0].partition(".")[0] not in self.values]
         renews_key = any(key == text or key.startswith(f"{text}[") for text, _, _ in stores for key in keys)
         for text, target, value in stores:

@@ -87,14 +87,28 @@ def keyed_by_the_caller(state, x):
     return kept(f"sine at {x}", x)
 
 
+def stored_in_place(state, x):
+    if not np.array_equal([x], state.point):
+        state.point[:] = x
+        state.values[...] = math.sin(x)
+    return state.values[0]
+
+
+def copied_into_place(state, x):
+    if not np.array_equal([x], state.point):
+        np.copyto(state.point, x)
+        np.sin(np.full(1, x), out=state.values)
+    return state.values[0]
+
+
 def new_state():
-    return SimpleNamespace(x=None, y=None, pair=(None, None), table={}, stalls=0)
+    return SimpleNamespace(x=None, y=None, pair=(None, None), table={}, stalls=0, point=np.zeros(1), values=np.zeros(1))
 
 
 @pytest.mark.parametrize(
     "memo",
     [last_call, early_return, updated_elsewhere, one_pair, rounded_key, looked_up, tried]
-    + [forgotten_when_the_point_moves, keyed_by_the_caller],
+    + [forgotten_when_the_point_moves, keyed_by_the_caller, stored_in_place, copied_into_place],
 )
 def test_a_memo_is_followed_when_it_misses_and_refused_when_a_plain_call_filled_it(memo):
     state = new_state()
