@@ -9,6 +9,7 @@ import struct
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Iterable
 from types import (
     BuiltinFunctionType,
@@ -277,6 +278,8 @@ class Calls:
             if name in ("append", "extend", "update", "setdefault"):
                 watch(owner)
             return self._taking_callable(method, None, "key") if name == "sort" else method
+        if type(owner) is deque and name in ("append", "extend"):
+            watch(owner)
         if name == "write" and (owner is sys.stdout or owner is sys.stderr):
             return functools.partial(losses.showing, method)
         if isinstance(owner, np.ndarray | np.generic) and name in METHODS:

@@ -161,7 +161,9 @@ class TracedScalar(TracedNumber):
 class KeptFloat(TracedNumber, float):  # type: ignore[misc]
     """A number that outlived its tape: a real float to compiled code, yet known again by a later tape."""
 
-    def __new__(cls, number: TracedScalar) -> KeptFloat:
+    def __new__(cls, number: Any) -> Any:
+        if type(number) is not TracedScalar:  # `statistics.mean` converts its result to the type of the data
+            return float(number)
         self = float.__new__(cls, plain(number))
         self._value, self._node, self._trace = plain(number), number._node, number._trace
         return self

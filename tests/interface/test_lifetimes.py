@@ -4,7 +4,9 @@ import collections
 import concurrent.futures
 import copy
 import gc
+import json
 import math
+import statistics
 import sys
 import threading
 import time
@@ -367,3 +369,18 @@ except UserWarning:
     print(len(np.unique(np.array(kept[0]))))
 """
     assert run_python("-c", script).split() == ["40"]  # apart, because pytest sets warning filters of its own
+
+
+@pytest.mark.parametrize("make", [list, collections.deque, lambda: collections.deque(maxlen=2)])
+def test_kept_losses_are_floats_to_the_standard_library(make):
+    losses, records = make(), []
+
+    def f(x):
+        losses.append(x * x)
+        records.append({"stats": {"terms": {"a": [x * x]}}})
+        return x
+
+    for x in (1.0, 2.0, 3.0):
+        pb.gradient(f, x)
+    assert statistics.mean([*losses][-2:]) == 6.5
+    assert json.dumps([[*losses][-1], records[-1]]) == '[9.0, {"stats": {"terms": {"a": [9.0]}}}]'
