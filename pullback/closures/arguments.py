@@ -12,6 +12,7 @@ from ..rules.callbacks import left_behind
 from ..rules.op import Array, refuse
 from ..values.fields import is_cached, slot_names
 from ..values.point import Point
+from ..values.reachable import holds_one_of
 from ..values.trees import leaves_of, map_leaves, structure_of
 from .traced import Traced, plain
 
@@ -56,6 +57,13 @@ def _two_ways(container: Any) -> Exception:
     )
 
 
+def bypassed(twin: Any, name: str) -> str:
+    return (
+        f"{type(twin).__name__}.{name} keeps a reference of its own to a part that is being differentiated, "
+        "and would read constants there."
+    )
+
+
 class Twins:
     def __init__(self, point: Point | None = None, outer: Twins | None = None) -> None:
         self.point, self.outer = point, outer  # the latter are those of the enclosing differentiation
@@ -65,6 +73,8 @@ class Twins:
         self.as_given: list[dict[Any, Any]] = []  # the contents of each original
         self.originals: dict[int, Any] = {}
         self.families: dict[int, list[Any]] = {}  # an original and its copies, by the id of each
+        self.copied: set[int] = set()  # the ids of the originals
+        self.checked: set[tuple[int, str]] = set()  # the attributes of copies that `require_no_bypass` has passed
 
     def add(self, original: Any, twin: Any) -> None:
         before = _contents(twin)
@@ -73,9 +83,18 @@ class Twins:
         self.originals.update((id(before[key]), part) for key, part in self.as_given[-1].items())
         self.families[id(twin)] = self.families.setdefault(id(original), [original])
         self.families[id(twin)].append(twin)
+        self.copied.add(id(original))
 
     def knows(self, container: Any) -> bool:
         return id(container) in self.families or self.outer is not None and self.outer.knows(container)
+
+    def require_no_bypass(self, twin: Any, name: str) -> None:
+        """An attribute of a copy is read. If it is a helper that holds an original, it would compute with constants."""
+        if (id(twin), name) not in self.checked:
+            part = getattr(twin, "__dict__", {}).get(name)
+            if id(part) not in self.families and holds_one_of(part, self.copied):
+                raise refuse(bypassed(twin, name), "Hand the values to it at each call.")
+            self.checked.add((id(twin), name))
 
     def _is_shared(self, container: Any) -> bool:
         """Whether the arguments refer to its original more than once."""

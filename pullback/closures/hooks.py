@@ -92,8 +92,11 @@ def _twins_of(container: Any) -> Any:
 
 def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
-        if (family := getattr(current_trace.get(), "families", _NO_TWINS).get(id(owner))) and family[0] is owner:
-            losses.require_no_way_back(owner, family[1], name)
+        if family := getattr(current_trace.get(), "families", _NO_TWINS).get(id(owner)):
+            if family[0] is owner:
+                losses.require_no_way_back(owner, family[1], name)
+            else:
+                current_trace.get().twins.require_no_bypass(owner, name)  # type: ignore[union-attr]
         if name == "values" and (array := carried(owner)) is not None:
             return array
         if name == "values" and hasattr(type(owner), "__pandas_priority__"):

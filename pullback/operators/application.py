@@ -142,7 +142,7 @@ class Application:
                 cause = f"The result depends on {self._what_it_wrote}, which has no derivative."
                 raise self.primitive.error(cause, _ON_A_COPY, NotDifferentiableError)
             shaped = (shaped_like(own(conjugate(seed)), like) for seed, like in zip(seeds, likes))
-            cotangents = pullback(tangent_from(real, value, shaped))
+            cotangents = pullback(tangent_from(real, shaped))
             found = real_leaves(cotangents if len(args) > 1 else [cotangents])[1]
             return tuple(map(conjugate, found))
 
@@ -172,7 +172,7 @@ class Application:
         value, differential = primitive.run_rule(primitive.forward_rule, args, kwargs)
         primitive.confirm(y[:-1], value, args, kwargs)
         given = (zero_like(x) if t is None else shaped_like(own(t), x) for t, x in zip(tangents, leaves) if _is_real(x))
-        tangent = reach(differential)(*tangent_from(structure_of(args), args, given))
+        tangent = reach(differential)(*tangent_from(structure_of(args), given))
         found = iter(tangent_leaves(*real_leaves(value), tangent, f"The tangent that {primitive.name} returns"))
         return (*(next(found) if _is_real(out) else None for out in y[:-1]), None)
 

@@ -33,7 +33,7 @@ class Chained(PullsAll):
 
     def pull(self, cotangents: Sequence[Array | None]) -> list[Array]:
         point = self.point
-        given = self.pullback(tangent_from(self.structure, self.value, iter(cotangents)))
+        given = self.pullback(tangent_from(self.structure, iter(cotangents)))
         selected = [given if len(point.args) == 1 else given[slot] for slot in point.slots]
         found = tangent_leaves(point.structure, point.leaves, selected, "The cotangent")
         if self.is_finite and _are_finite(cotangents) and any(g is not None and np.isnan(g).any() for g in found):

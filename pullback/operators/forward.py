@@ -22,7 +22,7 @@ def compute_differential(linearize: Linearize, point: Point) -> tuple[Any, Calla
             )
         given = tangent_leaves(point.structure, point.leaves, tangents, "The tangent")
         require_real(given, point.leaves)
-        return tangent_from(linear.structure, linear.value, iter(linear.push(given)))
+        return tangent_from(linear.structure, iter(linear.push(given)))
 
     return linear.value, differential
 
@@ -42,7 +42,7 @@ def compute_value_with_derivative(linearize: Linearize, point: Point, order: int
     if order == 1:
         linear = linearize(point)
         tangents = linear.push([dtype_of(point.leaves[0]).type(1)])
-        return linear.value, tangent_from(linear.structure, linear.value, iter(tangents))
+        return linear.value, tangent_from(linear.structure, iter(tangents))
     lower = point.of(lambda inner: compute_value_with_derivative(linearize, inner, order - 1))
     (value, _), (_, highest) = compute_value_with_derivative(linearize, lower, 1)
     return value, highest

@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from ..errors import bad_input
 from ..rules.op import reach
@@ -16,6 +16,7 @@ from .combinators import Composable, Pullback
 from .wrappers import Wraps
 
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 R = TypeVar("R")
 T = TypeVar("T")
 ENGINES = ("auto", "closures", "source", "native")
@@ -32,6 +33,12 @@ class Differentiable(Wraps, Composable, Generic[P, R]):
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return reach(self.function)(*args, **kwargs)  # type: ignore[no-any-return]
 
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Differentiable[Concatenate[Any, Q], R], instance: object, owner: type | None = None
+    ) -> Differentiable[Q, R]: ...
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """A bound method keeps the engine, and a `wrt` that selects the same parameters."""
         if instance is None:

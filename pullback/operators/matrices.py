@@ -54,7 +54,7 @@ def compute_jacobian(linearize: Linearize, point: Point, mode: str, seed: Array 
             )
             for y, i in outputs
         )
-        return tangent_from(linear.structure, linear.value, blocks)
+        return tangent_from(linear.structure, blocks)
     require_real([seed], [0.0])
     shape = shape_of(seed)
     fits_forward, fits_reverse = 0 < len(shape) <= 2 and shape[0] == columns, 0 < len(shape) <= 2 and shape[-1] == rows
@@ -66,7 +66,7 @@ def compute_jacobian(linearize: Linearize, point: Point, mode: str, seed: Array 
     if mode == "forward" or (mode == "auto" and fits_forward):
         product = linear.matrix(True, np.reshape(seed, (columns, -1)))
         parts = (_block(product[i], shape_of(y) + shape[1:], dtype_of(y)) for y, i in outputs)
-        return tangent_from(linear.structure, linear.value, parts)
+        return tangent_from(linear.structure, parts)
     product = linear.matrix(False, np.reshape(seed, (-1, rows)))
     return point.tangent(_block(product[:, j], shape[:-1] + shape_of(x), dtype_of(x)) for x, j in inputs)
 

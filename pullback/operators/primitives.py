@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from ..errors import NotDifferentiableError, PullbackError, Site, message, name_of
 from ..rules import table
@@ -22,18 +22,21 @@ from ..values.trees import (
     with_leaves,
 )
 from .application import Application, own, real_leaves
-from .combinators import Composable, Function, Pullback
+from .combinators import Chain, Composable, Function, Pullback
 from .wrappers import Wraps
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
 
 
 def with_own_arrays(value: Any) -> Any:
     return map_leaves(own, value, NUMERIC)
 
 
-def _filled(structure: Structure, value: Any, likes: list[Array], found: list[Array | None]) -> Any:
-    """The tangent of `value` that has copies of these leaves, and zeros for None."""
+def _filled(structure: Structure, likes: list[Array], found: list[Array | None]) -> Any:
+    """The tangent that has copies of these leaves, and zeros for None."""
     leaves = (zero_like(x) if g is None else shaped_like(own(g), x) for g, x in zip(found, likes))
-    return tangent_from(structure, value, leaves)
+    return tangent_from(structure, leaves)
 
 
 class Primitive(Wraps, Composable):
@@ -67,7 +70,7 @@ class Primitive(Wraps, Composable):
         real, likes = real_leaves(value)
 
         def pullback(cotangent: Any) -> Any:
-            return checked(_filled(real, value, likes, tangent_leaves(real, likes, cotangent, "The cotangent")))
+            return checked(_filled(real, likes, tangent_leaves(real, likes, cotangent, "The cotangent")))
 
         return value, pullback
 
@@ -93,7 +96,7 @@ class Primitive(Wraps, Composable):
             except PullbackError as error:
                 *_, cause, remedy = str(error).splitlines()
                 raise self.error(cause, remedy) from None
-            cotangents = _filled(structure, args, likes, found)
+            cotangents = _filled(structure, likes, found)
             return cotangents[0] if len(args) == 1 else cotangents
 
         return value, checked
@@ -147,12 +150,24 @@ class Primitive(Wraps, Composable):
         return Application(self, structure, (args, kwargs)).run((args, kwargs), leaves)
 
 
-def primitive(rule: Function) -> Primitive:
+class PrimitiveOf(Protocol[P, R]):
+    """What a type checker sees of a `Primitive`: the parameters of its rule, and the type of the value."""
+
+    __name__: str
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    def with_pullback(self, /, *args: P.args, **kwargs: P.kwargs) -> tuple[R, Pullback]: ...
+    def __get__(self, instance: Any, owner: type | None = None) -> Any: ...
+    def __rshift__(self, then: Function) -> Chain: ...
+    def __rrshift__(self, first: Function) -> Chain: ...
+
+
+def primitive(rule: Callable[P, tuple[R, Function]]) -> PrimitiveOf[P, R]:
     """Mark a function that returns `(value, pullback)`. Calling the result gives the value alone.
 
     With several arguments, the pullback returns a tuple with a cotangent (or None) for each.
     """
-    return Primitive(rule)
+    return cast(PrimitiveOf[P, R], Primitive(rule))
 
 
 def _primitive_for(function: Function) -> Primitive:

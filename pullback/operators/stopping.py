@@ -95,7 +95,7 @@ def with_derivative(value: T, hook: Callable[[Any], Any]) -> T:
 
     def pullback(g: Any, y: Any, *operands: Array) -> list[Array | None]:
         parts = (zero_like(x) if part is None else shaped_like(array(part), x) for part, x in zip(g, operands))
-        cotangent = tangent_from(structure, value, parts)
+        cotangent = tangent_from(structure, parts)
         changed = reach(hook)(cotangent)
         return tangent_leaves(structure, operands, cotangent if changed is None else changed, "What the hook returns")
 

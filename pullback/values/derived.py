@@ -1,8 +1,11 @@
 """Attributes that an object works out from its others, in `__post_init__` or on first use. They must follow those."""
 
+import contextlib
 import copy
 import dataclasses
 import inspect
+import random
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import numpy as np
 from ..errors import bad_input
 from ..rules.op import Array, Tracer, reach, top_trace
 from ..syntax.lazy_attributes import LazyAttribute, lazy_attributes
+from ..syntax.touching import Touched
 from .fields import attribute_names, attribute_traits
 from .reachable import floats_in
 from .trees import leaves_of, structure_of
@@ -54,7 +58,8 @@ def repeat_post_init(original: Any, twin: Any) -> None:
                 "Make it a property, or a field; if it is a constant, a field marked pb.no_derivative(init=False).",
             )
         return
-    again, fresh = _initialised(original, fields), _initialised(twin, fields)
+    with _draws_undone(original):
+        again, fresh = _initialised(original, fields), _initialised(twin, fields)
     for name in names:
         old, new = _numbers(original, held[name], fields), _numbers(fresh, vars(fresh)[name], fields)
         is_traced = any(isinstance(leaf, Tracer) and not leaf._is_constant() for leaf in new)
@@ -67,6 +72,23 @@ def repeat_post_init(original: Any, twin: Any) -> None:
                 )
         elif is_traced or not old or not _equal(new, old):
             vars(twin)[name] = vars(fresh)[name]
+
+
+@contextlib.contextmanager
+def _draws_undone(value: Any) -> Iterator[None]:
+    """A plain call does not run `__post_init__`, so the user's random numbers must go on as if we had not."""
+    touched = Touched().note(value, type(value).__post_init__)
+    named = [*touched.visited.values(), *vars(value).values()]
+    generators = [x.bit_generator for x in named if isinstance(x, np.random.Generator)]
+    with contextlib.ExitStack() as undo:
+        for generator in generators:
+            undo.callback(setattr, generator, "state", generator.state)
+        for older in named + [np.random] * ("random" in touched.mentioned):
+            if isinstance(older, np.random.RandomState) or older is np.random:
+                undo.callback(older.set_state, older.get_state(legacy=False))
+            elif isinstance(older, random.Random) and type(older) is not random.SystemRandom or older is random:
+                undo.callback(older.setstate, older.getstate())
+        yield
 
 
 def _initialised(value: Any, fields: set[str]) -> Any:

@@ -60,7 +60,7 @@ class Point:
             children = [real_structure(self[slot]) for slot in self.slots]
         self.selected = tuple(self[slot] for slot in self.slots)
         count = sum(child.leaf_count for child in children)
-        self.structure = Structure("sequence", tuple(range(len(children))), tuple(children), count)
+        self.structure = Structure("sequence", tuple(range(len(children))), tuple(children), count, tuple)
         self._check(named=wrt is not None)
         self.leaves: list[Array] = [*map(as_real, leaves_of(self.structure, self.selected))]
 
@@ -171,13 +171,13 @@ class Point:
         starts = [0, *itertools.accumulate(child.leaf_count for child in self.structure.children)]
         positions = [position for i in places for position in range(starts[i], starts[i + 1])]
         children = tuple(self.structure.children[i] for i in places)
-        part.structure = Structure("sequence", tuple(range(len(places))), children, len(positions))
+        part.structure = Structure("sequence", tuple(range(len(places))), children, len(positions), tuple)
         part.selected, part.leaves = tuple(self.selected[i] for i in places), [self.leaves[i] for i in positions]
         return part, positions
 
     def tangent(self, leaves: Iterable[Any]) -> Any:
         """A derivative in the form that the caller asked for: bare, or a tuple."""
-        parts = tangent_from(self.structure, self.selected, iter(leaves))
+        parts = tangent_from(self.structure, iter(leaves))
         return parts[0] if self.is_bare else parts
 
 

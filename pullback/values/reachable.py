@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -58,3 +58,19 @@ def refers_to_itself(value: Any) -> bool:
     """As through a `lambda` over `self`. A copy of it then still refers to the original."""
     parts = [part for part in _parts(value) if type(part) is not MethodType or part.__self__ is not value]
     return any(part is value for part in reached(parts))
+
+
+def holds_one_of(value: Any, originals: Container[int]) -> bool:
+    """Whether a helper or a closure refers to one of these containers, by id, and so would bypass its copy.
+
+    An object that `refers_to_itself` does not count: each read of its attributes is checked.
+    """
+    waiting, seen = [value], dict[int, Any]()
+    while waiting:
+        if id(part := waiting.pop()) in originals:
+            if isinstance(part, list | dict) or not refers_to_itself(part):
+                return True
+        elif not number_kind(part) and id(part) not in seen:
+            seen[id(part)] = part
+            waiting += _parts(part)
+    return False

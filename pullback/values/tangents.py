@@ -65,7 +65,7 @@ def zero_like(leaf: Array) -> Array:
 def zero_tangent(value: Any) -> Any:
     """The tangent of `value` that is zero everywhere."""
     structure = real_structure(value)
-    return tangent_from(structure, value, (zero_like(as_real(leaf)) for leaf in leaves_of(structure, value)))
+    return tangent_from(structure, (zero_like(as_real(leaf)) for leaf in leaves_of(structure, value)))
 
 
 def move(value: Any, along: Any, by: float = 1.0) -> Any:

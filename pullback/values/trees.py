@@ -25,6 +25,7 @@ class Structure(NamedTuple):
     keys: tuple[Any, ...] = ()
     children: tuple[Structure, ...] = ()
     leaf_count: int = 0
+    tuple_type: Any = None  # the class, if it is a tuple
 
 
 LEAF = Structure("leaf", leaf_count=1)
@@ -66,7 +67,8 @@ def structure_of(value: Any, kinds: str = "fc", depth: int = 0) -> Structure:
     kind, keys = layout
     real = attribute_traits(type(value))[1] if kind in ("object", "record") else ()
     children = [structure_of(part_of(value, kind, key), kinds + "iu" * (key in real), depth + 1) for key in keys]
-    return Structure(kind, keys, tuple(children), sum(child.leaf_count for child in children))
+    count = sum(child.leaf_count for child in children)
+    return Structure(kind, keys, tuple(children), count, type(value) if isinstance(value, tuple) else None)
 
 
 def leaves_of(structure: Structure, value: Any) -> Iterator[Any]:
@@ -117,21 +119,18 @@ def _share_items_as_attributes(original: Any, twin: Any) -> None:
         vars(twin).update({key: twin[key] for key, part in vars(original).items() if original.get(key, twin) is part})
 
 
-def tangent_from(structure: Structure, value: Any, leaves: Iterator[Any]) -> Any:
-    """The tangent of `value` that has these leaves."""
+def tangent_from(structure: Structure, leaves: Iterator[Any]) -> Any:
+    """The tangent that has these leaves. It does not look at the value, which may have been changed since."""
     if structure is LEAF:
         return next(leaves)
     if structure is CONSTANT:
         return None
-    parts = [
-        tangent_from(child, part_of(value, structure.kind, key), leaves)
-        for key, child in zip(structure.keys, structure.children)
-    ]
+    parts = [tangent_from(child, leaves) for child in structure.children]
     if structure.kind == "object":
         return TangentVector(**dict(zip(structure.keys, parts)))
     if structure.kind == "mapping":
         return dict(zip(structure.keys, parts))
-    return tuple.__new__(type(value), parts) if isinstance(value, tuple) else parts
+    return parts if structure.tuple_type is None else tuple.__new__(structure.tuple_type, parts)
 
 
 def tangent_leaves(structure: Structure, likes: Iterable[Array], tangent: Any, what: str) -> list[Array | None]:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import pickle
+import random
 import types
 from typing import Annotated
 
@@ -373,3 +374,59 @@ class Scaled:
 
 def test_without_derivative_stops_a_field_that_is_no_leaf(on_engine):
     assert pb.gradient(on_engine(lambda x: x * pb.without_derivative(Scaled(x, x)).unit), 3.0) == 3
+
+
+@pb.differentiable
+class SharesItsParts:
+    def __init__(self):
+        self.rates, self.line = (rates := {"a": 2.0, "b": 3.0}), Line(np.ones(2), 5.0)
+        self.helper, self.law, self.method = types.SimpleNamespace(rates=rates), lambda: rates["b"], self.line.__call__
+        self.settings = types.SimpleNamespace(steps=4)
+
+
+@pytest.mark.parametrize("read", [lambda m: m.helper.rates["b"], lambda m: m.law(), lambda m: m.method(np.ones(2))])
+def test_a_helper_that_holds_a_part_of_the_original_is_refused(read, on_engine):
+    with pytest.raises(pb.PullbackError, match="keeps a reference of its own"):
+        pb.gradient(on_engine(lambda m: m.rates["a"] * read(m)), SharesItsParts())
+
+
+def test_such_a_helper_does_no_harm_unless_it_is_used(on_engine):
+    slope = pb.gradient(on_engine(lambda m: m.rates["a"] * m.settings.steps), SharesItsParts())
+    assert slope.rates == {"a": 4, "b": 0}
+
+
+def test_a_gradient_has_the_structure_that_the_argument_had_at_the_call():
+    def f(p):
+        p["x"] = tuple(p["x"][:1])
+        return p.pop("a") * p["x"][0]
+
+    assert pb.gradient(f, {"a": 3.0, "x": [2.0, 5.0]}) == {"a": 2, "x": [3, 0]}
+
+
+def test_an_argument_may_be_emptied_before_its_pullback_is_called(on_engine):
+    _, pull = pb.value_with_pullback(on_engine(lambda p: p["a"] * p["b"]), p := {"a": 3.0, "b": 2.0})
+    p.clear()
+    assert pull(1.0) == {"a": 2, "b": 3}
+
+
+@pytest.mark.parametrize("source", [np.random.default_rng(0), np.random.RandomState(0), np.random, random])
+def test_following_post_init_draws_none_of_the_users_random_numbers(source):
+    @dataclasses.dataclass
+    class Noisy:
+        rate: float
+
+        def __post_init__(self):
+            self.doubled, self.noise = 2 * self.rate, source.uniform(0, 1)
+
+    def restart():
+        if isinstance(source, np.random.Generator):
+            source.bit_generator.state = np.random.PCG64(1).state
+        else:
+            source.seed(1)
+
+    model, f = Noisy(3.0), lambda m: m.doubled * (m.noise + source.uniform(0, 1))
+    restart()
+    expected = f(model)
+    restart()
+    value, slope = pb.value_with_gradient(f, model)
+    assert_allclose([value, slope.rate], [expected, expected / 3])

@@ -34,6 +34,7 @@ def test_a_decorated_method_loses_only_self():
 
 
 TYPED = """\
+from collections.abc import Callable
 import pullback as pb
 
 @pb.differentiable
@@ -44,7 +45,20 @@ def bare(x: float) -> float:
 def chosen(x: float, label: str) -> float:
     return x * x
 
-right: float = bare(1.0) + chosen(1.0, label="a")
+class Spring:
+    @pb.differentiable
+    def energy(self, x: float) -> float:
+        return x * x
+
+@pb.primitive
+def square(x: float) -> tuple[float, Callable[[float], float]]:
+    return x * x, lambda v: 2 * x * v
+
+right: float = bare(1.0) + chosen(1.0, label="a") + Spring().energy(1.0) + Spring.energy(Spring(), 1.0) + square(1.0)
+chained = square >> square >> bare
+Spring().energy("text")  # type: ignore[arg-type]
+square(1.0, 2.0)  # type: ignore[call-arg]
+text: str = square.with_pullback(1.0)[0]  # type: ignore[assignment]
 bare("text")  # type: ignore[arg-type]
 chosen(1.0)  # type: ignore[call-arg]
 wrong: str = bare(1.0)  # type: ignore[assignment]

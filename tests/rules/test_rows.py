@@ -50,7 +50,7 @@ def seeded(value):
     """A cotangent for `value` with no two entries alike."""
     rng, structure = np.random.default_rng(0), structure_of(value, "fciu")
     seeds = [rng.uniform(0.5, 1.5, np.shape(leaf)) * np.isfinite(leaf) for leaf in leaves_of(structure, value)]
-    return tangent_from(structure, value, iter(seeds))
+    return tangent_from(structure, iter(seeds))
 
 
 def refusal_or_agreement(row, engine):

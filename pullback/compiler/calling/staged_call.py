@@ -117,6 +117,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
             twins.add(original, twin)
             if origin := outside.origins.get(id(original)):
                 outside.origins[id(twin)] = origin
+                outside.copied.add(id(outside.values[origin]))
                 if is_users(original) and refers_to_itself(outside.values[origin]):
                     outside.referred_back.add(id(original))
 
@@ -141,7 +142,7 @@ def _attempt(context: Context, request: Request, roots: tuple[Any, ...]) -> Stag
     evaluator.effects.finish()
     if linear is not None:
         leaves = linear.suspended(forward := request.suspends == "push")
-        later = tangent_from(linear.structure, result, iter(leaves)) if forward else point.tangent(leaves)
+        later = tangent_from(linear.structure, iter(leaves)) if forward else point.tangent(leaves)
         outputs += map(trace.atom, leaves)
         body = builder.scopes[0].body
         if any(instr.op is ir.EFFECT for instr in ir.walk(body[ir.resume_at(body) :])):

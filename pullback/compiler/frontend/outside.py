@@ -62,6 +62,7 @@ class Outside(Guard):
         self.origins: dict[int, str] = {}  # by the id of the mirror
         self.arrays: list[tuple[str, StagedArray]] = []
         self.extents: dict[int, tuple[str, Var]] = {}
+        self.copied: set[int] = set()  # the ids of the real containers that hold differentiated leaves
         self.referred_back: set[int] = set()  # mirrors of differentiated objects to which their own copies refer
         self.outlived: set[Var] = set()
         self.leafwise = False  # whether long lists are mirrored item by item, as differentiated ones must be

@@ -79,7 +79,7 @@ class Writer:
             request, roots, Decisions(dynamic=set(variable), always_unrolled=1), self.is_nested, [*arguments]
         )
         slots = [slot if isinstance(slot, str) else [*arguments][slot] for slot in point.slots]
-        tangents = tangent_from(point.structure, point.selected, iter(point.leaves))
+        tangents = tangent_from(point.structure, iter(point.leaves))
         listing = Listing(call, arguments, len(args), Form(self.is_forward, self.is_nested, self.canonicalize))
         try:
             preamble, function = listing.text(tangents, slots)
@@ -96,7 +96,7 @@ class Writer:
                 derived = space[function.removeprefix("def ").partition("(")[0]]
                 positional, named = at.arguments_with(np.array(x)[()] for x in at.leaves)
                 value, linear = derived(*map(_isolated, (*positional, *named.values())))
-                seeds = tangent_from(at.structure, at.selected, iter(at.leaves)) if self.is_forward else [value]
+                seeds = tangent_from(at.structure, iter(at.leaves)) if self.is_forward else [value]
                 derivative = linear(*(map_leaves(np.ones_like, seed) for seed in seeds if seed is not None))
             return _leaves(value), _leaves(derivative)
 

@@ -43,7 +43,7 @@ def exposed(
         if not is_forward:
             return linear.value, point.tangent(linear.suspended(False))
         value, tangents = (linear.value, linear.suspended(True)) if is_nested else _in_one_sweep(linear)
-        return value, tangent_from(linear.structure, linear.value, iter(tangents))
+        return value, tangent_from(linear.structure, iter(tangents))
 
     call = stage(replace(request, compute=compute, suspends=None), roots, decisions)
     value, later = call.result

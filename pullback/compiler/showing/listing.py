@@ -175,7 +175,7 @@ class Listing:
         """The preamble and the function. `tangents` has the structure of the differentiated arguments."""
         call, printer, program, form = self.call, self.printer, self.program, self.form
         unpacking, data = self._inputs()
-        like, hints = [tangent_from(result_structure(call.result, None), call.result, repeat(0.0))], [""]
+        like, hints = [tangent_from(result_structure(call.result, None), repeat(0.0))], [""]
         if form.is_forward:  # an integer or a string has no tangent
             moving = [(part, slot) for part, slot in zip(tangents, slots) if part is not None]
             like, slots = [part for part, _ in moving], [slot for _, slot in moving]
