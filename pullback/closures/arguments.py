@@ -12,8 +12,9 @@ from ..rules.callbacks import left_behind
 from ..rules.op import Array, refuse
 from ..values.fields import is_cached, slot_names
 from ..values.point import Point
-from ..values.reachable import holds_one_of
+from ..values.reachable import is_bypass
 from ..values.trees import leaves_of, map_leaves, structure_of
+from .losses import require_no_way_back
 from .traced import Traced, plain
 
 _ONE_WAY = "Pass it once, and change it through that argument alone."
@@ -73,8 +74,9 @@ class Twins:
         self.as_given: list[dict[Any, Any]] = []  # the contents of each original
         self.originals: dict[int, Any] = {}
         self.families: dict[int, list[Any]] = {}  # an original and its copies, by the id of each
-        self.copied: set[int] = set()  # the ids of the originals
-        self.checked: set[tuple[int, str]] = set()  # the attributes of copies that `require_no_bypass` has passed
+        self.copied: set[int] = {*outer.copied} if outer else set()  # the ids of the originals, the outer ones too
+        self.known: set[int] = {*outer.known} if outer else set()  # and with those of the copies
+        self.checked: set[tuple[int, str]] = set()  # the attributes of copies that are no bypass
 
     def add(self, original: Any, twin: Any) -> None:
         before = _contents(twin)
@@ -84,17 +86,21 @@ class Twins:
         self.families[id(twin)] = self.families.setdefault(id(original), [original])
         self.families[id(twin)].append(twin)
         self.copied.add(id(original))
+        self.known |= {id(original), id(twin)}
 
-    def knows(self, container: Any) -> bool:
-        return id(container) in self.families or self.outer is not None and self.outer.knows(container)
+    def require_followed(self, owner: Any, name: str) -> None:
+        """An attribute of an original or a copy is read. It must not lead round a copy, to constants."""
+        if (family := self.families.get(id(owner))) and family[0] is owner:
+            require_no_way_back(owner, family[1], name)
+        elif family and (id(owner), name) not in self.checked:
+            if is_bypass(owner, name, self.copied, self.known):
+                raise refuse(bypassed(owner, name), "Hand the values to it at each call.")
+            self.checked.add((id(owner), name))
+        if self.outer is not None:
+            self.outer.require_followed(owner, name)
 
-    def require_no_bypass(self, twin: Any, name: str) -> None:
-        """An attribute of a copy is read. If it is a helper that holds an original, it would compute with constants."""
-        if (id(twin), name) not in self.checked:
-            part = getattr(twin, "__dict__", {}).get(name)
-            if id(part) not in self.families and holds_one_of(part, self.copied):
-                raise refuse(bypassed(twin, name), "Hand the values to it at each call.")
-            self.checked.add((id(twin), name))
+    def has_bypass(self, owner: Any) -> bool:
+        return any(is_bypass(owner, name, self.copied, self.known) for name in getattr(owner, "__dict__", ()))
 
     def _is_shared(self, container: Any) -> bool:
         """Whether the arguments refer to its original more than once."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.arithmetic import OPERATORS
-from ..rules.deferring import converts_operand, repeats
+from ..rules.deferring import converts_operand, is_array_like, repeats
 from ..rules.op import (
     CARRIED_READS,
     CARRIERS,
@@ -38,7 +38,6 @@ from .shadows import load, load_all
 from .traced import TracedArray, TracedScalar, plain
 
 _NUMERIC = PLAIN | {TracedScalar, TracedArray}
-_NO_TWINS: dict[int, Any] = {}
 _BUILTIN = _NUMERIC | {list, tuple, dict, str, range, ModuleType}
 
 call = Calls(sys.modules[__name__]).resolve
@@ -87,16 +86,13 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 
 def _twins_of(container: Any) -> Any:
     twins = getattr(current_trace.get(), "twins", None)
-    return twins if twins is not None and twins.knows(container) else None
+    return twins if twins is not None and id(container) in twins.known else None
 
 
 def attribute(owner: Any, name: str) -> Any:
     if type(owner) not in _BUILTIN:
-        if family := getattr(current_trace.get(), "families", _NO_TWINS).get(id(owner)):
-            if family[0] is owner:
-                losses.require_no_way_back(owner, family[1], name)
-            else:
-                current_trace.get().twins.require_no_bypass(owner, name)  # type: ignore[union-attr]
+        if (twins := getattr(current_trace.get(), "twins", None)) is not None and id(owner) in twins.known:
+            twins.require_followed(owner, name)
         if name == "values" and (array := carried(owner)) is not None:
             return array
         if name == "values" and hasattr(type(owner), "__pandas_priority__"):
@@ -205,6 +201,15 @@ positive = by_own_method("__pos__", operator.pos)
 invert = by_own_method("__invert__", operator.invert)
 
 
+def _opened(value: Any) -> Any:
+    """The numbers that NumPy would find in an array-like object, read through hooks if its class is the user's."""
+    if method := _own_method(value, "__array__"):
+        return method(value)
+    if _own_method(value, "__getitem__") and is_array_like(value):
+        return [*map(_opened, iterable(value))]
+    return load_all(value)
+
+
 def _operator_hook(name: str, in_place: bool) -> Rule:
     function = getattr(operator, f"__{'i' * in_place}{name}__")
     own_names = [f"__i{name}__"] * in_place + [f"__{name}__"]
@@ -226,7 +231,7 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         if name == "mul" and (repeats(a, b) or repeats(b, a)):
             return function(a, b)
         if converts_operand(a, b):
-            return function(a, operand(b) if is_traced(b := load_all(b)) else b)
+            return function(a, operand(b) if is_traced(b := _opened(b)) else b)
         if isinstance(b, Tracer | Wrapper) and (handler := foreign_handler((a,))):
             return handler(function if type(a) in CARRIERS else getattr(operator, f"__{name}__"), a, b)
         if name == "matmul" and CARRIERS.keys() & {type(a), type(b)} and is_traced((a, b)):
@@ -241,7 +246,7 @@ def _operator_hook(name: str, in_place: bool) -> Rule:
         if (methods or type(a) in (int, float) or isinstance(a, Tracer)) and (method := _own_method(b, f"__r{name}__")):
             if (outcome := method(b, a)) is not NotImplemented:
                 return outcome
-        if converts_operand(b, a) and not in_place and is_traced(a := load_all(a)):
+        if converts_operand(b, a) and not in_place and is_traced(a := _opened(a)):
             return function(operand(a), b)
         return function(a, b)
 

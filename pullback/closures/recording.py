@@ -91,7 +91,7 @@ class HookedTape(Tape):
         self.shadows, self.arguments, self.borrowed = [], [], []
         self.snapshots.held.clear()
         self.memo.clear()
-        self.families, self.twins = {}, None
+        self.twins = None
         self.written.clear()
 
 
@@ -111,7 +111,7 @@ class Recording:
         token = current_trace.set(tape)
         try:
             args, kwargs = point.arguments_with(traced, twins.add)
-            tape.families, tape.twins = twins.families, twins if twins.pairs else twins.outer
+            tape.twins = twins if twins.pairs else twins.outer
             value = unwrapped(hooks.call(point.function)(*args, **kwargs))
             twins.require_agreement()
             self.structure = result_structure(value, point.function)

@@ -116,7 +116,6 @@ class Tape(Trace):
         self.borrowed: list[tuple[Array, TracedArray]] = []  # arguments that are an outer tape's arrays
         self.watched: dict[int, tuple[Any, int]] = {}  # lists and dicts that were added to, with their old lengths
         self.twins: Any = None  # the `Twins` of the arguments, or of an enclosing differentiation's, if there are any
-        self.families: dict[int, list[Any]] = {}  # those of the former
         self.memo: dict[Any, tuple[Any, Any]] = {}  # stands in for the user's caches, whose keys cannot be traced
         self.written: list[str] = []  # differentiated values that were turned into text, and not just shown
         self.shown: deque[str] = deque(maxlen=32)  # the latest that were

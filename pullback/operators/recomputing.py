@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..closures.arguments import Twins
 from ..closures.tape import Tape
 from ..closures.traced import TracedArray, plain
 from ..closures.trials import Trial, current_trial
@@ -76,11 +77,11 @@ def _tried_on_the_tape(tape: Tape, function: Function, args: Sequence[Any], kwar
         current_trial.reset(token)
 
 
-def _has_filled_attributes(value: Any) -> bool:
-    """What they were computed from is known on this tape, and would not be in a second run."""
-    filled, structure = list[Any](), structure_of(value)
-    with_leaves(structure, value, leaves_of(structure, value), lambda part, _: filled.append(filled_attribute(part)))
-    return any(filled)
+def _needs_this_tape(value: Any, twins: Twins | None) -> bool:
+    """Only here is it known what a filled attribute was computed from, and which helper holds an original."""
+    parts, structure = list[Any](), structure_of(value)
+    with_leaves(structure, value, leaves_of(structure, value), lambda part, _: parts.append(part))
+    return any(map(filled_attribute, parts)) or twins is not None and any(map(twins.has_bypass, parts))
 
 
 def _result_without_writes(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -145,7 +146,8 @@ class _Recomputing(Primitive):
 
     def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any], otherwise: Callable[[], Any]) -> Any:
         (function, *given), primitive = args, self
-        if (trace := top_trace(_leaves((given, kwargs)))) is not None and not _has_filled_attributes((given, kwargs)):
+        trace = top_trace(_leaves((given, kwargs)))
+        if trace is not None and not _needs_this_tape((given, kwargs), getattr(trace, "twins", None)):
             with contextlib.suppress(_NotByItsLeaves):
                 if isinstance(trace, Tape) and trace.is_open and Touched().note(*args, *kwargs.values()).written:
                     value = _tried_on_the_tape(trace, function, given, kwargs)

@@ -50,12 +50,8 @@ def _binary(body: Rule, function: Rule, reflected: bool) -> Rule:
             return body(*operands)
         if handler := foreign_handler(operands):
             return handler(function, *operands)
-        if (
-            claims_operators(other)
-            or leaves_to_operand(self, other)
-            or function is operator.__mul__
-            and repeats(self, other)
-        ):
+        is_repetition = function is operator.__mul__ and repeats(self, other)
+        if is_repetition or claims_operators(other) or leaves_to_operand(self, other):
             return NotImplemented
         if overrides(type(other), "__array_ufunc__") and not isinstance(other, Wrapper):
             return NotImplemented if self.__class__ in PYTHON_NUMBERS else UFUNC_OF_OPERATOR[function](*operands)

@@ -60,17 +60,20 @@ def refers_to_itself(value: Any) -> bool:
     return any(part is value for part in reached(parts))
 
 
-def holds_one_of(value: Any, originals: Container[int]) -> bool:
-    """Whether a helper or a closure refers to one of these containers, by id, and so would bypass its copy.
+def is_bypass(owner: Any, name: str, originals: Container[int], known: Container[int]) -> bool:
+    """Whether this attribute is a helper or a closure that holds one of the `originals`, and so goes round its copy.
 
-    An object that `refers_to_itself` does not count: each read of its attributes is checked.
+    `known` has the ids of the copies too. An original that `refers_to_itself` is checked at each read instead.
     """
+    value = getattr(owner, "__dict__", {}).get(name)
+    if id(value) in known or type(value) is MethodType and value.__self__ is owner:  # a copy has that bound anew
+        return False
     waiting, seen = [value], dict[int, Any]()
     while waiting:
         if id(part := waiting.pop()) in originals:
             if isinstance(part, list | dict) or not refers_to_itself(part):
                 return True
-        elif not number_kind(part) and id(part) not in seen:
+        elif not (number_kind(part) or id(part) in seen or id(part) in known):
             seen[id(part)] = part
             waiting += _parts(part)
     return False

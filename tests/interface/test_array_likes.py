@@ -42,6 +42,19 @@ class Holder:
         return 10 * factor * self.numbers
 
 
+class Vector:
+    def __init__(self, *parts):
+        self.parts = parts
+
+    def __len__(self):
+        return len(self.parts)
+
+    def __getitem__(self, position):
+        return self.parts[position]
+
+    __rmul__ = Scaling.__rmul__
+
+
 def assert_like_a_plain_call(f, on_engine):
     assert_allclose(pb.value_with_gradient(on_engine(f), 2.0), [f(2.0), f(2.5) - f(1.5)])
 
@@ -59,7 +72,10 @@ def test_an_integer_repeats_a_deque(on_engine):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda a: Scaling(a, 1.0, 2.0), lambda a: Claiming(a, 1.0, 2.0), lambda a: Holder(X)], ids=range(3)
+    "make",
+    [lambda a, kind=kind: kind(a, 1.0, 2.0) for kind in (Scaling, Claiming, Vector)]
+    + [lambda a: Holder(X), lambda a: Holder(a * X)],
+    ids=range(5),
 )
 @pytest.mark.parametrize("left", [lambda a: a, lambda a: a * X, lambda a: np.abs(a), lambda a: X], ids=range(4))
 def test_a_reflected_method_runs_only_where_numpy_would_run_it(left, make, on_engine):

@@ -381,7 +381,10 @@ class SharesItsParts:
     def __init__(self):
         self.rates, self.line = (rates := {"a": 2.0, "b": 3.0}), Line(np.ones(2), 5.0)
         self.helper, self.law, self.method = types.SimpleNamespace(rates=rates), lambda: rates["b"], self.line.__call__
-        self.settings = types.SimpleNamespace(steps=4)
+        self.settings, self.chosen = types.SimpleNamespace(steps=4), self.rate
+
+    def rate(self):
+        return self.rates["a"]
 
 
 @pytest.mark.parametrize("read", [lambda m: m.helper.rates["b"], lambda m: m.law(), lambda m: m.method(np.ones(2))])
@@ -390,8 +393,22 @@ def test_a_helper_that_holds_a_part_of_the_original_is_refused(read, on_engine):
         pb.gradient(on_engine(lambda m: m.rates["a"] * read(m)), SharesItsParts())
 
 
+@pytest.mark.parametrize("make", [SharesItsParts, lambda: RefersToItself(3.0)])
+@pytest.mark.parametrize(
+    "differentiate",
+    [
+        lambda m: pb.hessian(lambda m: m.law() ** 2, m),
+        lambda m: pb.gradient(lambda m: pb.gradient(lambda x: x * m.law(), 1.0), m),
+        lambda m: pb.gradient(lambda m: pb.recompute(lambda m: m.law())(m), m),
+    ],
+)
+def test_a_way_round_the_copy_is_refused_under_other_operators_too(make, differentiate):
+    with pytest.raises(pb.NotDifferentiableError, match="reference"):
+        differentiate(make())
+
+
 def test_such_a_helper_does_no_harm_unless_it_is_used(on_engine):
-    slope = pb.gradient(on_engine(lambda m: m.rates["a"] * m.settings.steps), SharesItsParts())
+    slope = pb.gradient(on_engine(lambda m: m.chosen() * m.settings.steps), SharesItsParts())
     assert slope.rates == {"a": 4, "b": 0}
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ...closures.arguments import bypassed
 from ...syntax.constructors import has_plain_setattr
 from ...syntax.loader import is_generated, is_opaque
-from ...values.reachable import holds_one_of
+from ...values.reachable import is_bypass
 from ...values.trees import NUMERIC, structure_of
 from ..ir import CannotStage
 from ..staged import Staged
@@ -133,10 +133,9 @@ class Attributes:
             and structure_of(getattr(owner, "__dict__", {}).get(name)).leaf_count
         ):
             raise CannotStage(f"{kind.__name__}.{name} is read through a stored reference to the object itself.")
-        if id(real := self.outside.values.get(self.outside.origins.get(id(owner), ""))) in self.outside.copied:
-            part = getattr(real, "__dict__", {}).get(name)
-            if id(part) not in self.outside.copied and holds_one_of(part, self.outside.copied):
-                raise CannotStage(bypassed(owner, name))
+        real, copied = self.outside.values.get(self.outside.origins.get(id(owner), "")), self.outside.copied
+        if id(real) in copied and is_bypass(real, name, copied, copied):
+            raise CannotStage(bypassed(owner, name))
         if name == "__dict__" and id(owner) in self.outside.origins:
             self.heap.frozen[id(vars(owner))] = vars(owner), None  # a write to it would not reach the real object
         is_own = name in getattr(owner, "__dict__", ()) and not isinstance(getattr(kind, name, None), property)

@@ -130,7 +130,7 @@ class Objects:
             self.heap.write(Place(holder._values, key), value)
             return self.effects.write(holder, holder._name, Place(holder, key, holder._pattern == ATTRIBUTES), value)
         self.heap.write(place := Place(holder, key, is_attribute), value)
-        if (twins := self.context.twins) is not None and twins.knows(holder):
+        if (twins := self.context.twins) is not None and id(holder) in twins.known:
             for other, part in twins.repeats(holder, key, value):
                 self.heap.write(Place(other, key, is_attribute), part)
         if name := self.outside.origins.get(id(holder)):
