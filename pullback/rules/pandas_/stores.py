@@ -94,7 +94,8 @@ def _follow_columns_in(target: Any, memory: Any) -> None:
     for i in neighbours:
         target.isetitem(i, target.iloc[:, i].copy())
     for i, column in viewed.items():
-        target.isetitem(i, labelled(follow(column), target.index))
+        target.isetitem(i, labelled(shared := follow(column), target.index))
+        _column(target, i).array.data = shared  # pandas 2 has copied it
 
 
 def _assign_cells(target: Any, via: str, key: Any, value: Any) -> None:
