@@ -146,14 +146,22 @@ class Printer(Namer):
         last = len(block) if var in self.results else max(places, default=0)
         for at in places:
             user = block[at]
-            if any(
-                part.op in (ir.PUSH, ir.EFFECT) and var in part.reads() or self._aliases(part, var)
-                for part in walk([user])
-            ):
+            if self._keeps(user, var):
                 return len(block) + 1  # it is kept beyond this block
             if not user.blocks and user.outs and (_is_view(user) or self._may_inline(user)):
                 last = max(last, self.lives[user.outs[0]])
         return last
+
+    def _keeps(self, user: Instr, var: Var) -> bool:
+        """Whether it holds on to `var`, or to a view that one of its blocks takes of that."""
+        views = {var}
+        for part in walk([user]):
+            for read in views.intersection(part.reads()):
+                if part.op in (ir.PUSH, ir.EFFECT) or self._aliases(part, read):
+                    return True
+                if _is_view(part):
+                    views.update(out for out in part.outs if out.shape)
+        return False
 
     def _aliases(self, instr: Instr, var: Var) -> bool:
         return instr.op is ir.STORE and instr.args[1] is var and bool(var.shape) and instr.args[0] not in self.in_place
