@@ -258,3 +258,22 @@ def test_a_store_in_a_table_reaches_a_plain_array_that_it_shares(copy):
         return numbers[0] + 10 * matrix.sum() + series.sum() + frame.sum().sum()
 
     assert pb.value_with_gradient(f, 2.0) == (f(2.0), f(3.0) - f(2.0))
+
+
+def scaled_in_place(a):
+    series = pd.Series(numbers := np.arange(4.0), copy=False)
+    series *= a
+    return series.sum() + 10 * numbers.sum()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_stores_that_pandas_2_lets_through_to_other_objects():
+    def stored_in_a_slice(a):
+        part = (whole := pd.DataFrame({"x": [1.0, 2.0], "y": [3.0, 4.0]})).iloc[:1]
+        part.loc[0, "x"] = a
+        return whole.sum().sum() + 10 * part.sum().sum()
+
+    for f in (scaled_in_place, stored_in_a_slice):
+        is_refused = f is stored_in_a_slice and pd.__version__.startswith("2.")
+        with pytest.raises(pb.NotDifferentiableError, match="slice") if is_refused else contextlib.nullcontext():
+            assert pb.value_with_gradient(f, 2.0) == (f(2.0), f(3.0) - f(2.0))

@@ -18,7 +18,7 @@ from ...errors import name_of
 from ...rules.op import NUMBERS, Tracer, operand
 from ...rules.pandas_.calls import DELEGATED, intercept, keeps_labels
 from ...rules.pandas_.column import Column
-from ...rules.pandas_.labelled import LABELLED, by_column, operate
+from ...rules.pandas_.labelled import COPIES_ON_WRITE, LABELLED, by_column, operate
 from ...rules.table import definition_of, method_definition
 from ...values.trees import NUMERIC, mapped
 from ..ir import CannotStage
@@ -30,7 +30,6 @@ from .sequences import StagedList
 from .table_data import (
     CALLBACKS,
     CONTAINERS,
-    COPIES_ON_WRITE,
     FROZEN,
     Method,
     TableData,

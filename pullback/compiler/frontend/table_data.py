@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...rules.op import Array, operand
 from ...rules.pandas_.column import Column
-from ...rules.pandas_.labelled import LABELLED, array_of, labelled
+from ...rules.pandas_.labelled import COPIES_ON_WRITE, LABELLED, array_of, labelled
 from ...values.trees import NUMERIC, mapped
 from ..calls import Hole
 from ..ir import CannotStage, Var
@@ -25,7 +25,6 @@ from .snapshots import Snapshot, Step, column_array, is_same
 from .tables import Source, Table, is_from_pandas, tables_in
 
 CONTAINERS = (*LABELLED, pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)  # these hold their own contents
-COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # so that a change to one table reaches no other
 CALLBACKS = (Function, functools.partial, MethodType)
 FROZEN = "A column of a table is changed."
 

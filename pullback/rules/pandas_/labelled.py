@@ -16,6 +16,7 @@ from ..table import OPERAND_HANDLERS, defines
 from .column import Column, ColumnDtype, as_column, is_nullable, numbers_of
 
 LABELLED = (pd.Series, pd.DataFrame)
+COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3  # so that a change to one table reaches no other
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
 
 
@@ -172,7 +173,10 @@ def dot(a: Any, other: Any) -> Any:
 def operate(function: Rule, *operands: Any) -> Any:
     """An operator or a ufunc of a labelled operand and a traced array, which pandas too would pair by position."""
     if function in OPERATOR_OF_IN_PLACE:
-        replace_contents(operands[0], operate(OPERATOR_OF_IN_PLACE[function], *operands))
+        from .stores import overwrite  # which is built on this module
+
+        store = replace_contents if COPIES_ON_WRITE or operands[0].ndim == 2 else overwrite
+        store(operands[0], operate(OPERATOR_OF_IN_PLACE[function], *operands))
         return operands[0]
     if function in (operator.matmul, np.matmul):
         return operands[0] @ array_of(operands[1]) if isinstance(operands[0], Wrapper) else dot(*operands)

@@ -9,7 +9,7 @@ import pandas as pd
 from ..op import Tracer, current_trace, operand, refuse, shape_of
 from ..table import defines
 from .column import Column, ColumnDtype
-from .labelled import LABELLED, for_pandas, labelled, promoted, replace_contents, tidied
+from .labelled import COPIES_ON_WRITE, LABELLED, for_pandas, labelled, promoted, replace_contents, tidied
 
 
 @defines((pd.DataFrame, "__setitem__"))
@@ -52,6 +52,11 @@ def _column(target: Any, position: int) -> Any:
 
 def _promote(target: Any, position: int = 0) -> None:
     """Make a Series, or one column of a DataFrame, able to take traced values."""
+    whole = None if COPIES_ON_WRITE or target.ndim == 1 or not target._is_copy else target._is_copy()
+    if whole is not None and any(
+        np.shares_memory(_floats(target, position), _floats(whole, i)) for i in range(whole.shape[1])
+    ):
+        raise refuse("Under pandas 2, a store in this slice would change the whole table.", "Store in the whole table.")
     if (memory := _viewed_memory(target, position)) is not None:
         _follow_columns_in(target, memory)
     elif target.ndim == 1 and not isinstance(target.dtype, ColumnDtype):
